@@ -1,5 +1,7 @@
 # yaml-language-server: $schema=hosts.schema.json
-# An inventory with every key. `mirror init HOST` writes yours, to ~/.config/mirror/hosts.yaml.
+# An inventory with every key. `mirror init HOST` writes yours, to ~/.config/mirror/hosts.yaml (or under
+# $XDG_CONFIG_HOME). --config or $MIRROR_CONFIG names another. The first line gives editors completion.
+# Here and in a project file, top-level keys that start with x- are ignored, and can hold anchors.
 
 hosts:
   debian1: # The name is the ssh destination, unless `ssh` gives one.
@@ -28,15 +30,15 @@ defaults:
   remote_state: ~/.rb
 
   slots: 2 # Builds at once, across all clients.
-  tags: []
+  tags: [] # Labels for --tag, and for a project's `tags`.
   enabled: true # If false, the host is used only when --host names it.
-  job_timeout_hours: 24
+  job_timeout_hours: 24 # The host stops any job after this long, whatever its --timeout.
 
   # Before each build: the login shell's environment, variables (taken literally), then a snippet of POSIX sh.
   login_shell: false
   env: {}
   # setup: . ~/.cargo/env
-  launcher: [] # Words put before the command.
+  launcher: [] # Words put before the command, and before a project's `prepare`.
 
   # Tools' caches, and a TMPDIR for each mirror, kept where they can be reclaimed. Unset, none are.
   # caches: auto # Or a list, such as [npm, pip, tmp, { name: zig, env: ZIG_GLOBAL_CACHE_DIR }].
@@ -55,6 +57,6 @@ defaults:
 
 # Limits on `mirror worktree`.
 worktrees:
-  max: 16
-  stale_hours: 6
+  max: 16 # With this many, `worktree new` runs `worktree gc`, and refuses if that frees none.
+  stale_hours: 6 # The age at which `worktree gc` removes one whose owner is dead.
   # allow: [~/src] # The repositories, or folders above them. Unset allows any.

@@ -13,10 +13,12 @@ pull: [dist, "reports/*.xml"]
 pull_excludes: ["*.map"]
 
 # How many released mirrors each host keeps. A new worktree takes one over, with its outputs, at the same path.
+# Those used longest ago make way. The number that counts is the one at a mirror's last push.
 spares: 2
 
 # With no spare: ignored outputs that a new worktree's mirror may copy from a sibling's.
-# Leave out what holds absolute paths: it would build the sibling's code.
+# Leave out what holds absolute paths: it would build the sibling's code. node_modules is no use here with npm ci,
+# which deletes it.
 warm: ["**/*.o"]
 
 # Local variables to forward, by name.
@@ -25,7 +27,7 @@ env: [CI, NPM_TOKEN]
 # Tags that a host must have.
 tags: [x86]
 
-# Programs that a host must have.
+# Programs that a build must find on a host, after its login_shell, env and setup.
 require: [go, docker]
 
 # strict waits for the host of this root's latest run, which has its outputs. prefer takes any free host.
@@ -35,6 +37,7 @@ affinity: strict
 workspace: false
 
 # Whether the mirror gets a .git of its own, and the refs that it gets besides tags, upstream and main lines.
+# A glob names refs in full, or without refs/heads/ or refs/remotes/.
 git: true
 refs: ["origin/release/*"]
 
@@ -49,7 +52,7 @@ pull_changed: false
 map_paths: true
 
 # Commands for `mirror task NAME [-- ARGS]`, which run at the root. A list gets ARGS appended, and a line of sh gets
-# them as "$@". A task's lists add to those above, and its other keys replace them.
+# them as "$@". A task's lists add to those above, and its other keys replace them. Flags win over both.
 tasks:
   test:
     run: [npm, test, --]
