@@ -8,6 +8,10 @@ import { projectTasks } from './task.js';
 export function declare(parent: Command): void {
   addCommand(parent, 'completion', "print a shell's completion script")
     .addArgument(new Argument('<shell>').choices(Object.keys(SCRIPTS)))
+    .addHelpText(
+      'after',
+      '\nExamples:\n  source <(mirror completion bash)    # or zsh, after compinit\n  mirror completion fish | source',
+    )
     .action(exitsWith(printScript));
 }
 

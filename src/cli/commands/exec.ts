@@ -29,7 +29,7 @@ export function declare(parent: Command): void {
   addExecFlags(command)
     .addHelpText(
       'after',
-      "\nExample:\n  mirror exec -- tail build/test.log\n\nIt pushes nothing, takes no slot and waits for no job. It exits with the command's status, and 125 if mirror failed.",
+      '\nExample:\n  mirror exec -- tail build/test.log\n\nIt pushes nothing, takes no slot and waits for no job. The next run undoes\nwhat it does to source files. It exits as run does.',
     )
     .action(exitsWith(exec));
 }

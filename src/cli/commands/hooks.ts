@@ -14,8 +14,8 @@ interface HooksOptions extends CommonOptions {
 export function declare(parent: Command): void {
   const group = addCommand(parent, 'hooks', "tie routing and clean-up to Claude Code's sessions");
   for (const [action, description] of [
-    ['install', "add mirror's hooks to the settings"],
-    ['uninstall', 'remove them'],
+    ['install', "add mirror's hooks to Claude Code's settings"],
+    ['uninstall', "remove mirror's hooks from Claude Code's settings"],
   ] as const) {
     addCommand(group, action, description)
       .option('--settings <file>', 'the settings file (default: ~/.claude/settings.json)')

@@ -10,15 +10,18 @@ import { reportFindings } from '../findings.js';
 import { exitCodeOf, visitHosts } from '../visit.js';
 
 export function declare(parent: Command): void {
-  const group = addCommand(parent, 'host', "adopt a folder, or manage a host's hourly backstop");
+  const group = addCommand(parent, 'host', "adopt a folder, or manage a host's hourly backstop").addHelpText(
+    'after',
+    "\nThe backstop, <remote_state>/bin/buildbox-gc, cleans up with no client. It can\nalso be run by hand on the host, with or without --dry-run. The policy is the\ninventory's slots and gc_* values, which then win over every client's.",
+  );
   addHostCommand(group, 'adopt', 'mark a remote_root that has content already')
     .option(...JSON_OPTION)
     .option('--yes', 'accept that what is listed becomes reclaimable')
     .action(exitsWith(adopt));
   for (const [action, description] of [
-    ['bootstrap', "install the backstop, its timer and the host's policy"],
-    ['audit', 'check them; exits 1 on drift'],
-    ['uninstall', 'remove them'],
+    ['bootstrap', "install the hourly backstop, and store the host's policy"],
+    ['audit', 'check the backstop and the policy; exits 1 on drift'],
+    ['uninstall', 'remove the backstop and the policy'],
   ] as const) {
     addHostCommand(group, action, description)
       .option(...JSON_OPTION)

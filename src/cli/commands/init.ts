@@ -22,6 +22,10 @@ export function declare(parent: Command): void {
     .option(...JSON_OPTION)
     .option('--from-ansible <file>', 'take hosts and groups from an Ansible inventory')
     .option('--project', "write this project's .mirror.yaml instead")
+    .addHelpText(
+      'after',
+      '\nExamples:\n  mirror init build1 build2\n  mirror init --project\n\nA host is what you would give ssh. An existing file is never overwritten.',
+    )
     .action(exitsWith(init));
 }
 

@@ -5,7 +5,12 @@ import { print } from '../../ui/terminal.js';
 import { addCommand, exitsWith } from '../declare.js';
 
 export function declare(parent: Command): void {
-  addCommand(parent, 'pause', "stop this client's automatic deletion").action(exitsWith(pause));
+  addCommand(parent, 'pause', "stop this client's automatic deletion")
+    .addHelpText(
+      'after',
+      '\nIt also stops `worktree new`, `with` and `gc`. It does not stop `release`,\n`worktree rm`, other clients or the backstop. Undo it with: mirror resume',
+    )
+    .action(exitsWith(pause));
 }
 
 function pause(): number {

@@ -13,6 +13,10 @@ import { addHostCommand, exitsWith, JSON_OPTION } from '../declare.js';
 export function declare(parent: Command): void {
   addHostCommand(parent, 'pull [glob...]', "fetch files from this tree's mirror after a run")
     .option(...JSON_OPTION)
+    .addHelpText(
+      'after',
+      "\nExample:\n  mirror pull 'dist/**'\n\nA glob starts at the current folder. The default is the project's pull list.",
+    )
     .action(exitsWith(pull));
 }
 

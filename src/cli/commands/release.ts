@@ -19,6 +19,10 @@ export function declare(parent: Command): void {
     .option('--all', 'release every mirror of this client')
     .option('--purge', 'keep no spare; with --all, also remove all your spares and idle repo caches')
     .option('--best-effort', 'return at once with 0; a later sweep does what fails')
+    .addHelpText(
+      'after',
+      '\nA root is the top folder of a worktree, and may be deleted already. Each host\nanswers gc-released, gc-busy (it goes when its run ends), gc-absent or gc-error.\nOnly the last is a failure.',
+    )
     .action(exitsWith(release));
 }
 

@@ -14,7 +14,10 @@ import type { RunOptions } from './run-request.js';
 export function declare(parent: Command): void {
   const command = addHostCommand(parent, 'task [name] [args...]', "run one of the project's tasks, or list them");
   addRunFlags(command.usage('[options] [name] [-- args...]'))
-    .addHelpText('after', '\nExamples:\n  mirror task\n  mirror task test -- --bail src/a.test.ts')
+    .addHelpText(
+      'after',
+      '\nExamples:\n  mirror task\n  mirror task test -- src/a.test.ts\n\nUnlike run, it has --map-paths and --rejoin on. It exits as run does.',
+    )
     .action(exitsWith(task));
 }
 

@@ -11,7 +11,7 @@ import { statusOfSignal } from '../interrupt.js';
 import { make, REF_OPTION, release } from '../worktrees.js';
 
 export function declare(parent: Command): void {
-  addCommand(parent, 'with <command...>', 'run a command in a fresh one, then remove it')
+  addCommand(parent, 'with <command...>', 'run a command in a fresh worktree, then remove it')
     .usage('[options] -- <command...>')
     .passThroughOptions()
     .option(...REF_OPTION)

@@ -20,20 +20,25 @@ import { declare as declareWith } from './worktree-with.js';
 
 export function declare(parent: Command): void {
   const group = addCommand(parent, 'worktree', 'make throw-away git worktrees whose mirrors go with them');
-  addCommand(group, 'new', 'make one, and print its path')
+  addCommand(group, 'new', 'make a worktree, and print its path')
     .option(...REF_OPTION)
     .option('--owner-pid <pid>', 'the process that keeps it alive (default: the caller)', wholeNumber)
     .addOption(new Option('--session <id>', 'the agent session that it ends with').env('MIRROR_SESSION'))
     .action(exitsWith(create));
-  addCommand(group, 'list', 'list those that mirror made')
+  addCommand(group, 'list', 'list the worktrees that mirror made')
     .option(...JSON_OPTION)
     .action(exitsWith(list));
-  addCommand(group, 'diff <id-or-path>', 'show its changes against its base, new files included')
+  addCommand(group, 'diff <id-or-path>', "show a worktree's changes, new files included")
     .option(...JSON_OPTION)
     .option('--stat', 'show only how much each file changed')
     .action(exitsWith(diff));
-  addCommand(group, 'rm <id-or-path>', 'save its work, remove it, and release its mirrors').action(exitsWith(remove));
-  addCommand(group, 'gc', 'remove those that are stale and whose owner is dead')
+  addCommand(group, 'rm <id-or-path>', "save a worktree's work, remove it, and release its mirrors")
+    .addHelpText(
+      'after',
+      '\nThe work goes to refs/mirror/rescue/ID. Ignored files are not saved.\nIf a removal is cut short, give the command again.',
+    )
+    .action(exitsWith(remove));
+  addCommand(group, 'gc', 'remove the stale worktrees whose owner is dead')
     .option(...JSON_OPTION)
     .option('--repo <dir>', "take only this repository's, at any age")
     .action(exitsWith(gc));
