@@ -1,4 +1,4 @@
-# needs: mirror/snapshot
+# needs: mirror/snapshot lib/digest
 # owns: RB_TICK
 # Builds a push's snapshot. It holds only what the push was planned by, and what was checked after it was
 # written. So whatever else changes in the mirror meanwhile shows as drift, and the next push undoes it.
@@ -42,11 +42,22 @@ start_tick() {
   echo >"$RB_META/tick" || no_room
 }
 
-# Some shells compare only whole seconds, and then there is a wait although none is needed.
+# Some shells compare only whole seconds, so the times are read too. A tick is a few milliseconds on most disks.
+has_ticked() {
+  local times
+  echo >"$RB_META/incoming" || return 1
+  [ ! "$RB_META/incoming" -nt "$RB_META/tick" ] || return 0
+  times=$(stat_find ctime "$RB_META/tick" "$RB_META/incoming") || return 1
+  set -- "${times%%	*}" "${times#*//"$NL"}"
+  set -- "${1#* * * }" "${2%%	*}"
+  [ "$1" != "${2#* * * }" ]
+}
+
 await_tick() {
+  local tries=6
   [ -n "$RB_TICK" ] || return 0
   RB_TICK=
-  echo >"$RB_META/incoming" && [ "$RB_META/incoming" -nt "$RB_META/tick" ] && return 0
+  while [ $((tries -= 1)) -gt 0 ]; do ! has_ticked || return 0; done
   case $(stat_find ctime "$RB_META/tick") in
     *.000000000[0\ ]*"	"* | *.000000000"	"*) sleep 1 ;;
     *) nap 0.011 ;;

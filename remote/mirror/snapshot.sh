@@ -1,4 +1,4 @@
-# needs: mirror/make lib/digest lib/records.awk mirror/drift.awk
+# needs: mirror/make lib/records.awk mirror/drift.awk
 # owns: RB_DRIFT RB_EPOCH RB_HALF RB_LISTED
 # Finds what happened to a mirror since its last push. The snapshot lists the folders in `watch`
 # without descending, so a large ignored folder costs one line.
@@ -31,8 +31,9 @@ list_watched() {
   wait $! && cat "$RB_META/half" && return "$status"
 }
 
+# They are guarded against damage alone, and for that a CRC is several times as quick as SHA-256.
 digest_records() {
-  digest "$RB_META/snapshot" "$RB_META/watch" "$RB_META/pushed" 2>/dev/null
+  cksum "$RB_META/snapshot" "$RB_META/watch" "$RB_META/pushed" 2>/dev/null
 }
 
 # write_seal EPOCH. The digests tell later whether the records are still whole.
@@ -63,8 +64,12 @@ send_drift() {
   RB_DRIFT=
 }
 
-list_and_compare() {
+list_again() {
   [ -n "$RB_EPOCH" ] && list_watched 2>/dev/null >"$RB_META/current" || RB_EPOCH=
+}
+
+list_and_compare() {
+  list_again
   [ -z "$RB_EPOCH" ] || compare_listings
   send_drift
 }
@@ -84,26 +89,34 @@ await_side_work() {
   done
 }
 
+# A snapshot that says the same as the listing becomes a copy of it, which cmp can settle from now on.
+tidy_snapshot() {
+  read_epoch && cat "$RB_META/current" >"$RB_META/snapshot" && write_seal "$RB_EPOCH"
+}
+
 # After a command, which may have removed .rb-epoch as `git clean` does.
 survey() {
   await_side_work
   RB_EPOCH=
   [ -f "$RB_META/snapshot" ] && { read_word "$RB_MIRROR/.rb-epoch" || read_word "$RB_META/sealed"; } && RB_EPOCH=$RB_WORD
-  list_and_compare
+  list_again
+  if [ -n "$RB_EPOCH" ] && compare_listings && [ -n "$RB_EPOCH" ] && [ -z "$RB_DRIFT" ]; then
+    send_drift
+    tidy_snapshot 2>/dev/null
+  else
+    send_drift
+  fi
+  true
 }
 
 # Answers at once from the last run's listing, and checks that while the answer travels.
 # Nothing may be written or started before confirm_drift.
 recall_drift() {
   [ -f "$RB_META/current" ] || { drift; return; }
-  read_epoch || { send_drift; return; }
-  { list_watched >"$RB_META/check" && cmp -s "$RB_META/check" "$RB_META/current"; } 2>/dev/null 3<&- 4>&- &
-  RB_CHECK=$!
-  # A snapshot that says the same as the listing becomes a copy of it, which cmp can settle from now on.
-  if compare_listings && [ -n "$RB_EPOCH" ] && [ -z "$RB_DRIFT" ]; then
-    send_drift
-    cat "$RB_META/current" >"$RB_META/snapshot" && write_seal "$RB_EPOCH"
-    return 0
+  if read_epoch; then
+    { { list_watched || echo failed; } | cmp -s - "$RB_META/current"; } 2>/dev/null 3<&- 4>&- &
+    RB_CHECK=$!
+    compare_listings
   fi
   send_drift
 }
