@@ -1,5 +1,5 @@
 # needs: mirror/make lib/records.awk mirror/drift.awk
-# owns: RB_DRIFT RB_EPOCH RB_HALF RB_LISTED
+# owns: RB_DRIFT RB_EPOCH RB_HALF RB_LISTED RB_RECALLED
 # Finds what happened to a mirror since its last push. The snapshot lists the folders in `watch`
 # without descending, so a large ignored folder costs one line.
 
@@ -117,8 +117,16 @@ recall_drift() {
     { { list_watched || echo failed; } | cmp -s - "$RB_META/current"; } 2>/dev/null 3<&- 4>&- &
     RB_CHECK=$!
     compare_listings
+    RB_RECALLED=$RB_EPOCH$NL$RB_DRIFT
   fi
   send_drift
+}
+
+# presume MIRROR LAST_RUN FREE_KIB EPOCH DRIFT: opens a request that was sent before the hold's answer was known.
+presume() {
+  [ "$RB_RECALLED" = "$4$NL$5" ] && [ "$RB_MIRROR" = "$1" ] && [ "${RB_FREE_KIB:-0}" -ge "$3" ] &&
+    read_word "$RB_META/last-run" && [ "$RB_WORD" = "$2" ] || decline presumed 'the mirror is not as its last run left it' || return 1
+  emit as-presumed
 }
 
 confirm_drift() {

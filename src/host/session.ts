@@ -6,8 +6,10 @@ import { type Frame, FrameParser, fieldsOf, Reply } from './frames.js';
 import { assign, type Script, sh, word } from './script.js';
 import { joinModules, loadRequest, withNeeds } from './scripts.js';
 
+/** sshd takes no input until it has started the command, so this is heard a round trip before any reply. */
+const OPEN = 'rb-open';
 /** All that the login shell sees. It means the same to sh, fish and tcsh. */
-const BOOTSTRAP = `exec sh -c 'IFS= read -r l && eval "$l"'`;
+export const BOOTSTRAP = `exec sh -c 'echo ${OPEN} && IFS= read -r l && eval "$l"'`;
 const SHORT_LINE = /^[ -~]{0,512}$/;
 /** A login takes longer than a connection, and ssh's own time-out has the better message. */
 const LOGIN_ALLOWANCE_MS = 5000;
@@ -21,6 +23,22 @@ function countLines(text: string): number {
   return lines;
 }
 
+/** The line that reads and runs the first request. Unlike head, dd takes no byte of a request that follows it. */
+function readerOf(length: number): string {
+  // In some locales a byte of a file name could swallow the quote that follows it.
+  const locale = `RB_LOCALE=\${LC_ALL-unset}; export LC_ALL=C`;
+  const piece = `p=$(dd bs=$((${length} - \${#r})) count=1 2>/dev/null; echo .); [ "$p" != . ] || exit; r=$r\${p%.}`;
+  return `${locale}; r=; while [ \${#r} -lt ${length} ]; do ${piece}; done; eval "$r"\n`;
+}
+
+/** What a request needs in order to go before the reply to the first. */
+export interface Overtaking {
+  /** The request runs only if this succeeds. */
+  guard: Script;
+  /** Takes the first reply and the guard's frames. The request's own reply comes after those. */
+  settle(): Promise<void>;
+}
+
 /** A shell on a host that runs one request at a time, and loads the modules of remote/ as they are needed. */
 export class Session {
   private channel: Channel | undefined;
@@ -28,8 +46,17 @@ export class Session {
   private readonly loaded = new Set<string>();
   private wake = (): void => {};
   private isDestroyed = false;
-  private isBusy = false;
+  private unanswered = 0;
+  private isOpen = false;
+  private onOpen = (): void => {};
+  private overtaking: Overtaking | undefined;
+  private isOvertaken = false;
   private heartbeat: NodeJS.Timeout | undefined;
+
+  /** Resolves once sh runs on the host. */
+  readonly opened = new Promise<void>((resolve) => {
+    this.onOpen = resolve;
+  });
 
   constructor(
     readonly host: HostConfig,
@@ -49,14 +76,23 @@ export class Session {
 
   /** Sends a request whose reply is then taken in parts, with `read`. It goes in one brace group, so it runs whole or not at all. */
   async request(modules: readonly string[], script: Script): Promise<void> {
-    this.isBusy = true;
+    this.unanswered++;
     if (!this.channel) return this.connect(modules, script);
-    const request = this.withModules(modules, script);
+    const { overtaking } = this;
+    this.overtaking = undefined;
+    const request = this.withModules(modules, overtaking ? sh`${overtaking.guard} && {\n${script}\n}` : script);
     const group = sh`{\n${request}\n}\n`;
     this.channel.stdin.write(
       SHORT_LINE.test(request) ? `${request}\n` : `batch ${countLines(group)}\n${group}`,
       'latin1',
     );
+    await overtaking?.settle();
+  }
+
+  /** Lets the second request go without waiting for the first one's reply. False if the host has not been heard from. */
+  overtake(overtaking: Overtaking): boolean {
+    if (this.isOpen) [this.overtaking, this.isOvertaken] = [overtaking, true];
+    return this.isOpen;
   }
 
   /** Reads on, up to a frame of one kind. The part is not `ok` if the request failed, or ended before that frame. */
@@ -69,7 +105,7 @@ export class Session {
         if (frame.kind === until) return new Reply(true, frames);
         continue;
       }
-      this.isBusy = false;
+      this.unanswered--;
       const reply = new Reply(until === 'end' && fieldsOf(frame)[0] === '0', frames);
       // Unlike a failure, a refusal leaves the session open.
       const refusal = reply.last('refusal');
@@ -80,7 +116,7 @@ export class Session {
 
   /** Between requests, shows the host that this process is awake. */
   keepAlive(): void {
-    const beat = (): void => void (this.isBusy || this.channel?.stdin.write('\n'));
+    const beat = (): void => void (this.unanswered > 0 || this.channel?.stdin.write('\n'));
     this.heartbeat ??= setInterval(beat, this.host.connect_timeout_seconds * 500).unref();
   }
 
@@ -129,13 +165,12 @@ export class Session {
       this.channel = channel;
       this.parser = new FrameParser(nonce);
       channel.stdout.on('readable', this.onActivity).on('end', this.onActivity).on('close', this.onActivity);
-      // In some locales a byte of a file name could swallow the quote that follows it.
-      const first = `RB_LOCALE=\${LC_ALL-unset}; export LC_ALL=C; eval "$(head -n ${countLines(group)})"\n`;
-      if (!this.isDestroyed) channel.stdin.write(first + group, 'latin1');
+      if (!this.isDestroyed) channel.stdin.write(readerOf(group.length) + group, 'latin1');
       const failure = await this.awaitHello(channel);
       if (failure === undefined) return;
       channel.destroy();
-      if (this.isDestroyed) throw this.lost('');
+      this.isOpen = false;
+      if (this.isDestroyed || this.isOvertaken) throw this.lost('');
       await this.transport.recover(failure);
     }
   }
@@ -147,7 +182,11 @@ export class Session {
       isSilent = true;
       this.wake();
     }, timeout + Math.min(timeout, LOGIN_ALLOWANCE_MS));
-    const frame = await this.nextFrame(channel, () => isSilent);
+    const frame = await this.nextFrame(channel, () => {
+      this.isOpen ||= this.parser.rest().includes(OPEN);
+      if (this.isOpen) this.onOpen();
+      return isSilent;
+    });
     clearTimeout(timer);
     if (frame) return undefined;
     return isSilent || this.isDestroyed ? 'silent' : channel.ended;

@@ -19,8 +19,9 @@ import {
   type Wait,
 } from '../host/api/hold.js';
 import { hasJob, oust } from '../host/api/job.js';
+import { Presumption } from '../host/api/presume.js';
 import type { Session } from '../host/session.js';
-import { hasLostController } from '../state/runs.js';
+import { hasLostController, type MirrorAsLeft } from '../state/runs.js';
 import { isPaused, isSweepDue } from '../state/stamps.js';
 import { Link } from './link.js';
 
@@ -40,6 +41,9 @@ export function tellCollection(access: Access, host: HostConfig, collection: Col
   if (exhausted) log[isPicky ? 'detail' : 'warn'](`${host.name}: ${exhausted}`);
 }
 
+/** Resolves, once the run is ready to push, to the last run in the mirror and how it left that. */
+export type Foresee = () => Promise<[run: string, left: MirrorAsLeft] | undefined>;
+
 /** One run's dealings with one host, up to the moment that it holds the mirror and a slot. */
 export class Candidate {
   readonly link: Link;
@@ -48,6 +52,10 @@ export class Candidate {
   replaces = false;
   /** Set while it is in one of the host's queues. */
   wait: Wait | undefined;
+  /** Lets the first attempt be presumed to succeed, if the run is ready before the host has answered. */
+  foresee: Foresee | undefined;
+  /** The true answer to that attempt, for a run that presumed wrongly. */
+  private unread: Promise<Attempt> | undefined;
   private isSwept: boolean;
   private isChecked = false;
   private readonly ended = new Set<string>();
@@ -68,7 +76,7 @@ export class Candidate {
   }
 
   async attempt(options: Pick<HoldOptions, 'wait' | 'floor'>): Promise<Attempt> {
-    const attempt = await (this.wait ? this.persist(() => this.ask(options)) : this.ask(options));
+    const attempt = await (this.wait ? this.persist(() => this.ask(options)) : this.askOrPresume(options));
     if (attempt.outcome === 'held' && (await this.makeWay(attempt.by))) return this.attempt(options);
     this.isExhausted = attempt.outcome === 'exhausted';
     this.wait = attempt.outcome === 'held' || attempt.outcome === 'full' ? attempt : undefined;
@@ -96,6 +104,20 @@ export class Candidate {
       }
       return step(isRetry);
     });
+  }
+
+  private async askOrPresume(options: Pick<HoldOptions, 'wait' | 'floor'>): Promise<Attempt> {
+    const { foresee, unread, isSwept } = this;
+    const { session } = this.link;
+    [this.foresee, this.unread] = [undefined, undefined];
+    const answer = unread ?? this.ask(options);
+    // A sweep is a conversation of its own.
+    if (!foresee || !isSwept) return answer;
+    const foreseen = await Promise.race([answer.then(() => undefined), session.opened.then(foresee)]);
+    const hold = foreseen && Presumption.hold(session, answer, ...foreseen);
+    if (!hold) return answer;
+    this.unread = answer;
+    return { outcome: 'taken', hold };
   }
 
   private async ask(choices: Pick<HoldOptions, 'wait' | 'floor'>): Promise<Attempt> {

@@ -1,5 +1,5 @@
 import type { Access } from '../host/access.js';
-import type { Hold, RunIdentity } from '../host/api/hold.js';
+import { endSessions, type Hold, type RunIdentity } from '../host/api/hold.js';
 import { type Drift, fetchDrift, listFolders, type Mirror, startAfresh } from '../host/api/mirror.js';
 import { fetchPushed } from '../host/api/push.js';
 import { inTurn } from '../host/api/step.js';
@@ -13,10 +13,11 @@ import { seed } from '../sync/push/seed.js';
 import { readSource, type Source } from '../sync/tree/source.js';
 import type { Bytes } from '../system/bytes.js';
 import { type HostError, isHostError } from '../system/errors.js';
+import { orWarn } from '../system/log.js';
 import { gitFolders } from '../system/paths.js';
 import { welcome } from './affinity.js';
 import { BATCH, missedBatch } from './batch.js';
-import { tellCollection } from './candidate.js';
+import { type Foresee, tellCollection } from './candidate.js';
 import { type Link, LostJob } from './link.js';
 import { Placement } from './place.js';
 import type { PushRequest } from './request.js';
@@ -29,6 +30,15 @@ export interface Delivered extends Pushed {
   source: Source;
   /** Why this host. */
   why: string;
+  /** Does now, or once the host has confirmed the hold, what only the mirror's holder may do. */
+  asHolder(work: () => void): void;
+}
+
+/** The tree, read while the host is being asked, with the manifest of the host that is likely to take the run. */
+interface EarlyScan {
+  source: Source;
+  path?: string;
+  manifest?: Manifest;
 }
 
 /** A run's stay on one host, through all its tries there. */
@@ -53,6 +63,7 @@ export class Delivery {
   private readonly folder: string;
   private visit: Visit | undefined;
   private isFirst = true;
+  private early: Promise<EarlyScan> | undefined;
 
   constructor(
     private readonly access: Access,
@@ -68,16 +79,15 @@ export class Delivery {
   async place(): Promise<void> {
     if (this.visit) return;
     const { access, request, placement } = this;
-    const taking = placement.take();
+    const taking = placement.take(this.isFirst ? () => this.foresee() : undefined);
     // The scan overlaps the host's check. It is used only if the run did not have to wait.
-    const early = this.isFirst ? this.scanEarly() : undefined;
-    early?.catch(() => {});
+    if (this.isFirst) this.early = this.scanEarly();
+    this.early?.catch(() => {});
     this.isFirst = false;
     const [hold, { link, host }] = await taking;
     link.session.keepAlive();
     request.timings?.lap('hold');
-    access.log.detail(`chose ${host.name}: ${hold.mirror.path}`);
-    const seen = placement.hasWaited ? undefined : await early;
+    const seen = placement.hasWaited ? undefined : await this.early;
     const visit: Visit = {
       ...hold,
       link,
@@ -89,6 +99,7 @@ export class Delivery {
     visit.manifest = seen?.path === this.manifestPath(visit) ? seen.manifest : loadManifest(this.manifestPath(visit));
     if (request.resync) visit.drift = NO_EPOCH;
     this.visit = visit;
+    this.asHolder(visit, () => access.log.detail(`chose ${host.name}: ${hold.mirror.path}`));
     await this.settleOutputs(visit);
     if (visit.mayInherit) await this.inherit(visit);
   }
@@ -112,6 +123,8 @@ export class Delivery {
     this.request.interrupt?.throwIfAborted();
     const { visit } = this;
     if (!visit || !isHostError(error)) throw error;
+    if (visit.presumption && visit.presumption.outcome !== 'right') return this.withdraw(visit);
+    this.early = undefined;
     try {
       if (await this.mend(visit, error)) return;
     } catch (next) {
@@ -125,6 +138,32 @@ export class Delivery {
 
   close(): void {
     this.placement.close();
+  }
+
+  /** A run that will be rejoined has to be on record before it can start, and only a holder may write that. */
+  private async foresee(): ReturnType<Foresee> {
+    const { root, resync, isOneOfAll, rejoins } = this.request;
+    if (resync || isOneOfAll || rejoins || this.run.withoutSlot) return undefined;
+    const seen = await this.early?.catch(() => {});
+    const { id, left } = latestRun(this.access.stateDir, root)?.record ?? {};
+    return id && left && left.epoch === seen?.manifest?.epoch ? [id, left] : undefined;
+  }
+
+  /** After a presumed hold that was not confirmed. The run is placed again, as if it had presumed nothing. */
+  private async withdraw({ presumption, link }: Visit): Promise<void> {
+    this.visit = undefined;
+    if (presumption?.outcome === 'wrong') return;
+    this.early = undefined;
+    // A host that cannot be reached is passed over by the next try.
+    await endSessions(link.renew(), this.run.id).catch(() => {});
+    this.close();
+  }
+
+  /** Once the request is out the command may be running, so a failure of our own records must not end the run. */
+  private asHolder({ presumption }: Visit, work: () => void): void {
+    if (presumption?.outcome === 'open')
+      presumption.defer(() => orWarn(this.access.log, "the run's record was not saved", work));
+    else work();
   }
 
   /** Whether the mirror that the run holds is worth another push. */
@@ -160,7 +199,7 @@ export class Delivery {
     return request.readSource().finally(expected);
   }
 
-  private async scanEarly(): Promise<{ source: Source; path?: string; manifest?: Manifest }> {
+  private async scanEarly(): Promise<EarlyScan> {
     const { root, hosts } = this.request;
     const warm = warmHost(this.access, root, hosts);
     const path = warm && manifestPath(this.folder, warm);
@@ -199,7 +238,7 @@ export class Delivery {
     const news = note ?? missedBatch(stateDir, root, host.name, lastRun);
     // What an earlier shard of this very command left is no surprise.
     const isOwn = isOneOfAll && loadRun(stateDir, lastRun ?? '')?.batch === BATCH;
-    if (news && !this.run.withoutSlot && !isOwn) log.note(news);
+    if (news && !this.run.withoutSlot && !isOwn) this.asHolder(visit, () => log.note(news));
   }
 
   private async inherit(visit: Visit): Promise<void> {
@@ -244,13 +283,14 @@ export class Delivery {
       await seed(mirror, siblings, source.tree, visit.mayInherit ? project.warm : [], access.log);
       timings?.lap('seed');
     }
+    const asHolder = (work: () => void): void => this.asHolder(visit, work);
     const pushed = await push({
       ...source,
       mirror,
       drift,
       project,
       manifest,
-      manifestPath: this.manifestPath(visit),
+      saveManifest: (next) => asHolder(() => saveManifest(this.manifestPath(visit), next)),
       noted,
       onCollected: (collection) => tellCollection(access, host, collection),
       log: access.log,
@@ -262,6 +302,6 @@ export class Delivery {
     }
     for (const note of source.tree.notes.splice(0)) access.log.note(note);
     timings?.lap('push');
-    return { ...pushed, mirror, link, source, why: visit.why };
+    return { ...pushed, mirror, link, source, why: visit.why, asHolder };
   }
 }

@@ -2,10 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Access } from '../host/access.js';
 import { rejoin } from '../host/api/hold.js';
 import { cancel, readRest, sendFollow } from '../host/api/job.js';
+import { asLeft } from '../host/api/presume.js';
 import { readSurvey, type SurveyRequest, surveyStep } from '../host/api/pull.js';
 import { resume } from '../host/api/start.js';
 import { inTurn, type Step } from '../host/api/step.js';
 import type { Session } from '../host/session.js';
+import type { MirrorAsLeft } from '../state/runs.js';
 import { HostError, isHostError, MirrorError, messageOf } from '../system/errors.js';
 import { type Link, LostJob } from './link.js';
 import type { Sink } from './request.js';
@@ -25,6 +27,8 @@ export class Job {
   onClaimed: (() => void) | undefined;
   /** The command waits for this reader, which therefore loses no output. */
   isAttached: boolean;
+  /** The mirror after the command, once `pull` has heard. */
+  left: MirrorAsLeft | undefined;
   private readonly transcript: Transcript;
   private readonly survey: SurveyRequest | undefined;
   private isHeld: boolean;
@@ -76,6 +80,7 @@ export class Job {
           `job ${this.id} ended with status ${status}, but nothing was pulled: its mirror has since been removed, or used by a newer run`,
         );
       const survey = readSurvey(await readRest(session), this.survey);
+      this.left = asLeft(results.mirror, survey.drift);
       return bringResults(access, { ...results, mirror: { ...results.mirror, session } }, survey, status !== 0, signal);
     };
     signal?.addEventListener('abort', stop);

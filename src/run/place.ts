@@ -8,7 +8,7 @@ import { hasLostController } from '../state/runs.js';
 import { poolOf } from '../state/spares.js';
 import { hasFailedLately, stampFailure } from '../state/stamps.js';
 import { type HostError, isHostError, MirrorError } from '../system/errors.js';
-import { Candidate } from './candidate.js';
+import { Candidate, type Foresee } from './candidate.js';
 import type { PushRequest } from './request.js';
 import { homeHost, siblingMirrors, warmHost } from './whereabouts.js';
 
@@ -45,14 +45,14 @@ export class Placement {
     private readonly request: PushRequest,
   ) {}
 
-  /** The candidate's link is the caller's to use, until `close`. */
-  async take(): Promise<[Hold, Candidate]> {
+  /** The candidate's link is the caller's to use, until `close`. After a hold that was presumed wrongly, call this again. */
+  async take(foresee?: Foresee): Promise<[Hold, Candidate]> {
     const { interrupt } = this.request;
     const stop = (): void => this.close();
     interrupt?.addEventListener('abort', stop);
     try {
       for (;;) {
-        const taken = await this.takeAny();
+        const taken = await this.takeAny(foresee);
         for (const other of this.candidates) if (other !== taken?.[1]) this.drop(other);
         if (!taken) throw new NoHost(this.failures);
         // While this run waited, another may have taken the root elsewhere.
@@ -115,11 +115,13 @@ export class Placement {
   }
 
   /** The root's own host, then the others. Those that failed a moment ago are tried only when no other is left. */
-  private async takeAny(): Promise<[Hold, Candidate] | undefined> {
+  private async takeAny(foresee: Foresee | undefined): Promise<[Hold, Candidate] | undefined> {
     const { stateDir, now, log } = this.access;
     const left = this.left();
     this.home = this.findHome();
-    const first = this.home && this.askFirst(this.home);
+    for (const candidate of this.candidates) if (candidate.host !== this.home) this.drop(candidate);
+    const [first = this.home && this.askFirst(this.home)] = this.candidates;
+    if (first && !this.hasWaited) first.foresee = foresee;
     const atHome = first && (await this.queue([first], left.length > 1));
     if (atHome) return atHome;
     const others = left.filter((host) => host !== this.home);

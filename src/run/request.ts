@@ -39,6 +39,8 @@ interface PushSettings {
   /** Stops the job that holds the root's mirror, in place of waiting for it. */
   replaces?: boolean;
   queueTimeoutSeconds?: number;
+  /** The job waits 15 minutes for a client that has gone, and is then stopped. */
+  rejoins?: boolean;
   /** Its reason is the signal to pass on: INT, TERM or PIPE. */
   interrupt?: AbortSignal;
   timings?: Timings;
@@ -51,8 +53,6 @@ interface RunSettings {
   detach?: boolean;
   skipsPrepare?: boolean;
   mapsPaths?: boolean;
-  /** The job waits 15 minutes for a client that has gone, and is then stopped. */
-  rejoins?: boolean;
 }
 
 /** What it takes to get a tree onto a host. */

@@ -55,6 +55,7 @@ export async function runBuild(access: Access, asked: RunRequest, streams: Strea
 
     const pulled = await job.pull(exitCode);
     notePulled(record, pulled);
+    record.left = job.left;
     timings.lap('pull');
     input.throwIfCutShort();
     return { id, host, exitCode, pulled };

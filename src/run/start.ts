@@ -132,7 +132,11 @@ export async function startJob(access: Access, run: Run, delivered: Delivered): 
     startStep(mirror, { ...launchOf(access, run, delivered), env }),
     request.detach ? letGo() : job.watchStep(),
   );
-  await sendJob(access, job, step, request.interrupt, recordStart(access, run, delivered));
+  let takeBack = (): void => {};
+  delivered.asHolder(() => {
+    takeBack = recordStart(access, run, delivered);
+  });
+  await sendJob(access, job, step, request.interrupt, () => takeBack());
   return job;
 }
 

@@ -6,7 +6,7 @@ import type { Listed } from '../host/api/listing.js';
 import { inTurn, send } from '../host/api/step.js';
 import { projectFolder } from '../state/projects.js';
 import { loadRun } from '../state/runs.js';
-import { loadManifest, manifestPath } from '../sync/push/manifest.js';
+import { loadManifest, manifestPath, saveManifest } from '../sync/push/manifest.js';
 import { type Pushed, push } from '../sync/push/push.js';
 import { loadSynced, saveSynced } from '../sync/push/synced.js';
 import { differingPaths } from '../sync/tree/difference.js';
@@ -65,7 +65,7 @@ async function pushBeside(access: Access, request: PushRequest, { mirror, jobs }
     drift: { epoch, changes: changesInTheWay(changes, edited) },
     project,
     manifest,
-    manifestPath: path,
+    saveManifest: (next) => saveManifest(path, next),
     onCollected: (collection) => tellCollection(access, host, collection),
     log,
     signal: interrupt,

@@ -7,6 +7,17 @@ import { isAlive, type ProcessIdentity } from '../system/process.js';
 import { hostKey } from './names.js';
 import { homeKey, projectFolder } from './projects.js';
 
+/** A mirror at the end of a run. It is only a guess for the next run, which the host checks. */
+export interface MirrorAsLeft {
+  path: string;
+  system: string;
+  epoch: string;
+  /** As the host wrote it, a character for each byte. */
+  drift: string;
+  freeBytes: number;
+  totalBytes: number;
+}
+
 /** What `attach` and `pull` need in order to finish a run that another process began. */
 export interface RunRecord {
   id: string;
@@ -26,6 +37,7 @@ export interface RunRecord {
   pullChanged: boolean;
   /** Absent once the run has no controller. */
   controller?: ProcessIdentity;
+  left?: MirrorAsLeft;
   // The rest is for `show`, and is filled in as the run goes.
   command?: string;
   /** Why it went to its host. */

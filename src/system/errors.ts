@@ -19,6 +19,7 @@ export const SCRIPT_CODES = [
   'mount',
   'no-job',
   'no-slot',
+  'presumed',
   'refused',
   'root',
   'rsync',

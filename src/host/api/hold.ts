@@ -7,6 +7,7 @@ import type { Session } from '../session.js';
 import { cacheValues, tendCaches } from './caches.js';
 import { type Disk, exhaustion, readDisk } from './disk.js';
 import { type Drift, type Mirror, readDrift, readMirror } from './mirror.js';
+import type { Presumption } from './presume.js';
 import { inTurn, invoke, regardless, type Step, send, useRoot, type Word } from './step.js';
 import { type OwnedMirror, type Owners, orphanList, readOwners } from './sweep.js';
 import { readVerdicts, type Verdicts } from './verdicts.js';
@@ -27,6 +28,8 @@ export interface Hold {
   mirror: Mirror;
   /** From the last listing. The push has the host confirm it before anything is written. */
   drift: Drift;
+  /** Set if the host has not answered yet. */
+  presumption?: Presumption;
 }
 
 export type Wait =

@@ -22,13 +22,15 @@ export interface Mirror {
   removal?: string;
   /** With no last run: the root whose outputs it has, if it was a spare. */
   inheritedFrom?: string;
-  disk?: Disk;
+  disk?: Pick<Disk, 'freeBytes' | 'totalBytes'>;
 }
 
 /** A mirror's epoch, and what has happened to it since. An empty epoch is invalid. */
 export interface Drift {
   epoch: string;
   changes: Listed[];
+  /** The changes as the host wrote them. */
+  text?: Bytes;
 }
 
 export function readMirror(session: Session, reply: Reply): Mirror {
@@ -47,7 +49,8 @@ export function readMirror(session: Session, reply: Reply): Mirror {
 }
 
 export function readDrift(reply: Reply): Drift {
-  return { epoch: reply.last('epoch')?.[0] ?? '', changes: parseListing(reply.body('drift')) };
+  const body = reply.body('drift');
+  return { epoch: reply.last('epoch')?.[0] ?? '', changes: parseListing(body), text: body.toString('latin1') };
 }
 
 /** Where the run's mirror is, whether or not it exists. */

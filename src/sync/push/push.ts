@@ -13,7 +13,7 @@ import { describeFolding, foldingPairs, linksLeadingOut, nameOf } from '../tree/
 import type { Source } from '../tree/source.js';
 import { isSame, kindAt, modeAt, type Tree, totalSize, trustedStats, without } from '../tree/tree.js';
 import { inlineChange } from './inline.js';
-import { type Manifest, saveManifest } from './manifest.js';
+import type { Manifest } from './manifest.js';
 import { OutputRules } from './output-rules.js';
 import { makePlan, type Plan } from './plan.js';
 import { replan } from './replan.js';
@@ -27,7 +27,7 @@ export interface PushInput extends Source {
   drift: Drift;
   project: ProjectConfig;
   manifest: Manifest | undefined;
-  manifestPath: string;
+  saveManifest(manifest: Manifest): void;
   /** What the host says was pushed, where the epoch is not the manifest's. */
   noted?: ReadonlySet<Bytes>;
   /** Hears of what was evicted to make room. */
@@ -161,10 +161,10 @@ async function together<T>(first: Promise<T>, second: Promise<void>): Promise<T>
   return first;
 }
 
-async function writeRepos({ mirror, manifestPath, log, signal }: PushInput, { repos, manifest }: Work): Promise<void> {
+async function writeRepos({ mirror, saveManifest, log, signal }: PushInput, { repos, manifest }: Work): Promise<void> {
   await buildRepos(mirror.session, repos, log, signal);
   if (repos.some((repo) => repo.failure !== undefined))
-    saveManifest(manifestPath, Object.assign(manifest, { repos: recordsOf(repos) }));
+    saveManifest(Object.assign(manifest, { repos: recordsOf(repos) }));
 }
 
 /** A small change. Unless git takes the slow way, all of it travels with the caller's next request. */
@@ -196,7 +196,7 @@ async function pushWithRsync(input: PushInput, work: Work): Promise<Step> {
       manifest,
       Uint8Array.from(tree.paths, (_, index) => Number(vanished.has(index))),
     );
-    saveManifest(input.manifestPath, Object.assign(manifest, rest, { leaving: [...plan.leaving, ...paths] }));
+    input.saveManifest(Object.assign(manifest, rest, { leaving: [...plan.leaving, ...paths] }));
     await send(session, host.removePaths(paths));
   }
   // What rsync compared and left alone needs no second look. In a new mirror, only a folder's mode can be wrong unseen.
@@ -237,7 +237,7 @@ export async function push(input: PushInput): Promise<Pushed> {
   const work = await planWork(input, valid, repos);
   const { plan, manifest } = work;
   // Saved first: if the push is cut short, the host's epoch differs, and the next one compares by content.
-  saveManifest(input.manifestPath, manifest);
+  input.saveManifest(manifest);
   warnOfLinks(input, plan);
   const needed = spaceNeeded(tree, plan, work.valid !== undefined);
   if (mirror.disk && needed > mirror.disk.freeBytes)
