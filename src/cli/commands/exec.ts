@@ -9,7 +9,7 @@ import { chosenHosts, createAccess, terminalPrompter } from '../context.js';
 import { addHostCommand, exitsWith } from '../declare.js';
 import { forwarding, forwardOption } from '../forward.js';
 import { statusOfSignal, watchInterrupts } from '../interrupt.js';
-import { inputOf, TERMINAL } from './run-perform.js';
+import { inputOf, TERMINAL } from '../streams.js';
 import { type RunOptions, readRunRequest } from './run-request.js';
 
 /** What `exec` and `shell` share. */
