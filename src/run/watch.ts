@@ -2,6 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { HostConfig } from '../config/host.js';
 import type { Access } from '../host/access.js';
+import { BOOTSTRAP } from '../host/session.js';
 import { loadPulled, type Pulled, pulledEntry, pulledInTurn } from '../sync/pull/pulled.js';
 import { subscribe } from '../sync/tree/events.js';
 import { lookAt } from '../sync/tree/live.js';
@@ -48,7 +49,7 @@ class Turns {
     private readonly watch: Watch<unknown>,
     matters: (paths: Bytes[]) => boolean,
   ) {
-    this.standby = new Standby(access.connect);
+    this.standby = new Standby(access.connect, BOOTSTRAP);
     this.access = { ...access, connect: this.standby.connect };
     const onChange = (paths?: Bytes[]): void => {
       if (paths && !matters(paths)) return;

@@ -9,6 +9,7 @@ import { runBuild } from '../../run/run.js';
 import { noteLocalUse } from '../../state/local-use.js';
 import { plural } from '../../system/text.js';
 import type { Timings } from '../../system/timings.js';
+import { sayEnding } from '../../ui/ending.js';
 import { directSink, outputsAreOne } from '../../ui/job-output.js';
 import { print, say } from '../../ui/terminal.js';
 import { forwarding } from '../forward.js';
@@ -58,8 +59,7 @@ async function runOne(access: Access, base: RunRequest, options: RunOptions, onS
     if (result.exitCode === 127)
       say(`status 127 means that a command was not found. ${adviceOn127(base.command[0] ?? '', result.host)}`);
     if (result.exitCode !== null) {
-      if (process.stderr.isTTY)
-        (await import('../../ui/ending.js')).sayEnding(result.host, result.exitCode, process.uptime());
+      sayEnding(result.host, result.exitCode, process.uptime());
       return result.exitCode;
     }
     print([result.id]);

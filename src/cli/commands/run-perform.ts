@@ -1,5 +1,8 @@
 import { loadRemoteConfig } from '../../config/load.js';
+import { BOOTSTRAP } from '../../host/session.js';
+import { warmHost } from '../../run/whereabouts.js';
 import { Timings } from '../../system/timings.js';
+import { Standby } from '../../transport/standby.js';
 import { say } from '../../ui/terminal.js';
 import { createAccess, terminalPrompter } from '../context.js';
 import { type RunOptions, readRunRequest } from './run-request.js';
@@ -13,9 +16,14 @@ export async function perform(words: string[], options: RunOptions): Promise<num
   if (config.source === null)
     say('no inventory, so this builds on the built-in host local. Add hosts with: mirror init HOST');
   if (options.dryRun) return (await import('./run-preview.js')).preview(access, request, options);
+  // The channel takes two round trips to open, and the rest of the program loads meanwhile.
+  const standby = new Standby(access.connect, BOOTSTRAP);
+  standby.headStart(warmHost(access, request.root, request.hosts));
   try {
-    return await (await import('./run-dispatch.js')).dispatch(access, request, options, timings);
+    const { dispatch } = await import('./run-dispatch.js');
+    return await dispatch({ ...access, connect: standby.connect }, request, options, timings);
   } finally {
+    standby.close();
     if (options.timings)
       for (const [name, ms] of [...timings.laps, ['total', performance.now()] as const])
         say(`timing ${name.padEnd(8)} ${ms.toFixed(0).padStart(6)} ms`);
