@@ -5,6 +5,7 @@ import { readBaseline } from '../sync/pull/baseline.js';
 import { randomId } from '../system/ids.js';
 import { orWarn } from '../system/log.js';
 import { identifySelf } from '../system/process.js';
+import { showCommand } from '../system/shell.js';
 import { Timings } from '../system/timings.js';
 import { notePulled, phaseSeconds } from './account.js';
 import { Delivery } from './delivery.js';
@@ -12,7 +13,7 @@ import { Input } from './input.js';
 import type { Job } from './job.js';
 import { LostJob } from './link.js';
 import type { RunRequest, RunResult, Streams } from './request.js';
-import { showCommand, startJob } from './start.js';
+import { startJob } from './start.js';
 
 /** One command: place, push, start, follow, pull. docs/design.md has the same path as a diagram. */
 export async function runBuild(access: Access, asked: RunRequest, streams: Streams): Promise<RunResult> {

@@ -13,7 +13,7 @@ import { kindAt, type Tree } from '../sync/tree/tree.js';
 import { toBytes } from '../system/bytes.js';
 import { HostError, isHostError } from '../system/errors.js';
 import { listFolder } from '../system/files.js';
-import { quote } from '../system/shell.js';
+import { showCommand } from '../system/shell.js';
 import { noteStart } from './account.js';
 import { BATCH } from './batch.js';
 import type { Delivered } from './delivery.js';
@@ -29,15 +29,6 @@ export interface Run {
   streams: Streams;
   baseline: Baseline;
   hasInput: boolean;
-}
-
-const COMMAND_SHOWN = 500;
-
-export function showCommand(command: readonly string[]): string {
-  return command
-    .map((part) => (/^[\w@%+=:,./-]+$/.test(part) ? part : quote(part)))
-    .join(' ')
-    .slice(0, COMMAND_SHOWN);
 }
 
 function prepareOf({ project: { prepare }, skipsPrepare, resync }: RunRequest, tree: Tree): Launch['prepare'] {

@@ -5,7 +5,7 @@ import type { Access } from '../host/access.js';
 import { BOOTSTRAP } from '../host/session.js';
 import { loadPulled, type Pulled, pulledEntry, pulledInTurn } from '../sync/pull/pulled.js';
 import { subscribe } from '../sync/tree/events.js';
-import { lookAt } from '../sync/tree/live.js';
+import { lookAt } from '../sync/tree/look.js';
 import type { Source } from '../sync/tree/source.js';
 import { TreeWatcher } from '../sync/tree/watcher.js';
 import type { Bytes } from '../system/bytes.js';

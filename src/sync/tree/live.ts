@@ -1,20 +1,12 @@
-import { lstatSync, type Stats } from 'node:fs';
 import type { ProjectConfig } from '../../config/project.js';
-import { type Bytes, bytes, localPath } from '../../system/bytes.js';
+import { type Bytes, bytes } from '../../system/bytes.js';
 import { PROJECT_FILE } from '../../system/paths.js';
 import { differingPaths } from './difference.js';
 import { anchored, anywhere, type Matcher } from './globs.js';
+import { lookAt } from './look.js';
 import { RESERVED } from './scan.js';
 import { readSource, type Source } from './source.js';
 import { indexPaths, kindAt, kindOf, STRIDE, signatureOf } from './tree.js';
-
-export function lookAt(root: string, path: Bytes): Stats | undefined {
-  try {
-    return lstatSync(localPath(root, path));
-  } catch {
-    return undefined;
-  }
-}
 
 function holdsRules(path: Bytes): boolean {
   return path === PROJECT_FILE || /(^|\/)\.gitignore$/.test(path);

@@ -3,7 +3,8 @@ import type { Bytes } from '../../system/bytes.js';
 import { messageOf } from '../../system/errors.js';
 import type { Log } from '../../system/log.js';
 import { listUnwatched, type Subscribe } from './events.js';
-import { LiveTree, lookAt } from './live.js';
+import { LiveTree } from './live.js';
+import { lookAt } from './look.js';
 import type { Source } from './source.js';
 
 /** When a whole scan comes, in case an event was missed: after so many milliseconds, or times the last one's cost. */
