@@ -1,4 +1,3 @@
-import { builtInConfig, loadRemoteConfig } from '../config/load.js';
 import type { Access } from '../host/access.js';
 import { desert, rejoinDeserted } from '../run/rejoin.js';
 import type { RunRequest, RunResult, Streams } from '../run/request.js';
@@ -6,12 +5,7 @@ import { say } from '../ui/terminal.js';
 import { statusOfSignal } from './interrupt.js';
 
 /** From now on TERM leaves the job running, as HUP and KILL do unasked. Gives the result of a job that it rejoined. */
-export function rejoin(
-  access: Access,
-  request: RunRequest,
-  streams: Streams,
-  inventory: string | undefined,
-): Promise<RunResult | undefined> {
+export function rejoin(access: Access, request: RunRequest, streams: Streams): Promise<RunResult | undefined> {
   process.prependListener('SIGTERM', () => {
     const id = request.interrupt?.aborted ? undefined : desert(access, request.root);
     if (id === undefined) return;
@@ -20,5 +14,5 @@ export function rejoin(
     );
     process.exit(statusOfSignal('TERM'));
   });
-  return rejoinDeserted(access, request, streams, [...loadRemoteConfig(inventory).hosts, ...builtInConfig().hosts]);
+  return rejoinDeserted(access, request, streams);
 }

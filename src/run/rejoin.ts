@@ -117,21 +117,17 @@ async function finish(
   }
 }
 
-/**
- * Finishes the root's deserted job if that is what the request asks for. Otherwise it stops any such job, and gives
- * nothing. `hosts` are all that the job may be on.
- */
+/** Finishes the root's deserted job if that is what the request asks for. Otherwise it stops any such job, and gives nothing. */
 export async function rejoinDeserted(
   access: Access,
   request: RunRequest,
   streams: Streams,
-  hosts: readonly HostConfig[],
 ): Promise<RunResult | undefined> {
   const { stateDir } = access;
   if (!loadOpenJob(stateDir, request.root)) return undefined;
   // Of two retries, one gets the job. The other waits until that one holds the mirror, or it would replace the outputs.
   const [result] = await withLock(`${openJobPath(stateDir, request.root)}.lock`, async () => {
-    const job = findDeserted(stateDir, request.root, hosts);
+    const job = findDeserted(stateDir, request.root, request.knownHosts ?? request.hosts);
     if (!job || !(await keepOrStop(access, request, streams, job))) return [];
     return new Promise<Promise<RunResult>[]>((unlock) => {
       const release = (): void => unlock([finished]);
@@ -143,8 +139,8 @@ export async function rejoinDeserted(
 }
 
 /** For a request that no single job can stand for. */
-export async function stopDeserted(access: Access, request: RunRequest, hosts: readonly HostConfig[]): Promise<void> {
-  await rejoinDeserted(access, { ...request, replaces: true }, { sink: { write() {} } }, hosts);
+export async function stopDeserted(access: Access, request: RunRequest): Promise<void> {
+  await rejoinDeserted(access, { ...request, replaces: true }, { sink: { write() {} } });
 }
 
 /** For a process that is about to exit: the id of its job, if that can be rejoined and so is to go on. */

@@ -81,6 +81,8 @@ export interface RunRequest extends PushRequest, RunSettings {
   landing?: LandingWishes;
   /** A shim made this run, so the user may not know that it is one. */
   isRouted?: boolean;
+  /** Every host on which an earlier run of the root may have left its job. */
+  knownHosts?: readonly HostConfig[];
   /** Variables that are chosen only when the command is about to start. It may throw to call the run off. */
   lastEnv?(tree: Tree, manifest: Manifest): Record<string, string>;
 }

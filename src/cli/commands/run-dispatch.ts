@@ -50,9 +50,7 @@ async function runOne(access: Access, base: RunRequest, options: RunOptions, onS
   const terminal = options.tty ? TERMINAL : undefined;
   try {
     const streams = { sink, stdin, terminal, mergeOutput: !options.detach && outputsAreOne(), onStarted };
-    const rejoined = base.rejoins
-      ? await (await import('../rejoin.js')).rejoin(access, base, streams, options.config)
-      : undefined;
+    const rejoined = base.rejoins ? await (await import('../rejoin.js')).rejoin(access, base, streams) : undefined;
     const result = rejoined ?? (await runWithFallback(access, base, streams, options.fallbackLocal));
     sink.flush();
     if (result.pulled.length > 0) access.log.detail(`pulled ${plural(result.pulled.length, 'file')}`);

@@ -1,4 +1,5 @@
 import type { RemoteConfig } from '../../config/host.js';
+import { builtInConfig } from '../../config/load.js';
 import { type Affinity, ENV_NAME } from '../../config/project.js';
 import type { TaskConfig } from '../../config/task.js';
 import { globFromRoot, type RunRequest, runRequest } from '../../run/request.js';
@@ -79,6 +80,7 @@ export function readRunRequest(words: string[], options: RunOptions, config: Rem
   return {
     ...request,
     isRouted: options.isRouted,
+    knownHosts: [...config.hosts, ...builtInConfig().hosts],
     mapsPaths: options.mapPaths ?? request.project.map_paths ?? isForAgents,
     rejoins: !options.all && !options.detach && (options.rejoin ?? isForAgents),
   };

@@ -1,4 +1,3 @@
-import { builtInConfig, loadRemoteConfig } from '../../config/load.js';
 import type { Access } from '../../host/access.js';
 import { QueueTimeout } from '../../run/place.js';
 import { stopDeserted } from '../../run/rejoin.js';
@@ -49,8 +48,7 @@ function planOf(options: RunOptions): ShardPlan {
 
 export async function performShards(access: Access, request: RunRequest, options: RunOptions): Promise<number> {
   const plan = planOf(options);
-  if (request.rejoins)
-    await stopDeserted(access, request, [...loadRemoteConfig(options.config).hosts, ...builtInConfig().hosts]);
+  if (request.rejoins) await stopDeserted(access, request);
   const { count } = plan;
   const nameOf = (shard: number): string => `${String(shard).padStart(String(count).length)}/${count}`;
   const names = Array.from({ length: count }, (_, index) => nameOf(index + 1));

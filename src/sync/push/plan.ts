@@ -1,6 +1,6 @@
-import { lstatSync } from 'node:fs';
-import { asBytes, type Bytes, bytes, hasAncestorIn, localPath, parentOf, withoutSlash } from '../../system/bytes.js';
+import { asBytes, type Bytes, bytes, hasAncestorIn, parentOf, withoutSlash } from '../../system/bytes.js';
 import type { IgnoreRules } from '../tree/ignore.js';
+import { lookAt } from '../tree/look.js';
 import { indexPaths, isSameAt, kindAt, modeAt, type Tree } from '../tree/tree.js';
 import type { Manifest } from './manifest.js';
 import { MOST_RULE_BYTES, OutputRules } from './output-rules.js';
@@ -45,14 +45,6 @@ function nameOf(path: Bytes, { kind }: Remote): Bytes {
   return kind === 'folder' ? bytes`${path}/` : path;
 }
 
-function isLocalFolder(root: string, path: Bytes): boolean {
-  try {
-    return lstatSync(localPath(root, path)).isDirectory();
-  } catch {
-    return false;
-  }
-}
-
 /** rsync writes a file as .NAME.XXXXXX, closed to others, and leaves that behind when it is killed. */
 function isRsyncDraft(path: Bytes, { kind, mode }: Remote, ...pushed: { has(path: Bytes): boolean }[]): boolean {
   const [, folder, name] = /^((?:.*\/)?)\.([^/]+)\.[A-Za-z0-9]{6,10}$/s.exec(path) ?? [];
@@ -74,7 +66,7 @@ function fateOf(
     return isInGit || manifest?.repos[parentOf(path)]?.digest ? 'remove' : 'keep';
   }
   if (remote.kind !== 'folder') return wasPushed ? 'remove' : mayStay(path) ? 'keep' : 'stray';
-  if (wasPushed) return isInGit && !isLocalFolder(tree.root, path) ? 'remove' : 'enter';
+  if (wasPushed) return isInGit && !lookAt(tree.root, path)?.isDirectory() ? 'remove' : 'enter';
   return mayStay(bytes`${path}/`) ? 'keep' : 'enter';
 }
 

@@ -1,9 +1,10 @@
-import { accessSync, constants, lstatSync, type Stats } from 'node:fs';
+import { accessSync, constants } from 'node:fs';
 import type { Mirror } from '../../host/api/mirror.js';
 import { localPath, toText } from '../../system/bytes.js';
 import { errorCode, isHostError, MirrorError } from '../../system/errors.js';
 import type { Log } from '../../system/log.js';
 import { copyWithRsync } from '../copy.js';
+import { lookAt } from '../tree/look.js';
 import { kindAt, type Tree, totalSize, wasReplaced } from '../tree/tree.js';
 
 export interface Transfer {
@@ -24,14 +25,6 @@ function refuseUnreadable(tree: Tree, indexes: readonly number[]): void {
       if (errorCode(error) === 'EACCES')
         throw new MirrorError(`cannot read ${toText(path)}. Make it readable, or add it to exclude in .mirror.yaml`);
     }
-  }
-}
-
-function look(tree: Tree, index: number): Stats | undefined {
-  try {
-    return lstatSync(localPath(tree.root, tree.paths[index] ?? ''));
-  } catch {
-    return undefined;
   }
 }
 
@@ -60,7 +53,7 @@ export async function transfer(input: Transfer, indexes: readonly number[], comp
       const before = vanished.size;
       let restless: number | undefined;
       for (const index of left) {
-        const now = look(tree, index);
+        const now = lookAt(tree.root, tree.paths[index] ?? '');
         if (!now) vanished.add(index);
         else if (wasReplaced(tree, index, now)) restless = index;
       }

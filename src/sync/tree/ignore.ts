@@ -1,7 +1,7 @@
-import { lstatSync } from 'node:fs';
-import { type Bytes, bytes, joinNul, localPath, parentOf, splitNul, withoutSlash } from '../../system/bytes.js';
+import { type Bytes, bytes, joinNul, parentOf, splitNul, withoutSlash } from '../../system/bytes.js';
 import { gitAt } from '../../system/git.js';
 import type { Matcher } from './globs.js';
+import { lookAt } from './look.js';
 import type { Tree } from './tree.js';
 
 /** Tells which of the mirror's own files may stay, by the local rules. A folder is named with a slash at its end. */
@@ -57,10 +57,6 @@ export class IgnoreRules {
   }
 
   private isLink(path: Bytes): boolean {
-    try {
-      return lstatSync(localPath(this.tree.root, path)).isSymbolicLink();
-    } catch {
-      return false;
-    }
+    return lookAt(this.tree.root, path)?.isSymbolicLink() ?? false;
   }
 }
