@@ -51,10 +51,14 @@ open_mirror() {
   is_folder "$RB_MIRROR" || { fresh=1 && forget_mirror; }
   [ "$fresh" = 0 ] || [ "$RB_NAME" = "$RB_KEY" ] || record assigned "$RB_KEY" "$RB_ROOT" "$RB_NAME"
   [ ! -e "$RB_META/unpulled" ] || rm -f "$RB_META/unpulled"
-  [ ! -e "$RB_META/terms" ] || rm -f "$RB_META/terms"
   { [ "$fresh" = 0 ] && [ -d "$RB_META" ] || mkdir -p "$RB_MIRROR" "$RB_META"; } && write_owner ||
     die disk "cannot write to $RB_MIRROR. Check its owner and the free space. If it has filled the disk, run: mirror release"
   describe_mirror "$fresh"
+}
+
+# For a project that keeps no spares.
+drop_terms() {
+  [ ! -e "$RB_META/terms" ] || rm -f "$RB_META/terms"
 }
 
 is_rejoinable() {

@@ -2,6 +2,7 @@ import type { Access } from '../host/access.js';
 import { endSessions, type Hold, type RunIdentity } from '../host/api/hold.js';
 import { type Drift, fetchDrift, listFolders, type Mirror, startAfresh } from '../host/api/mirror.js';
 import { fetchPushed } from '../host/api/push.js';
+import { dropTerms } from '../host/api/spares.js';
 import { inTurn } from '../host/api/step.js';
 import { isLetGo } from '../state/let-go.js';
 import { hostKey } from '../state/names.js';
@@ -21,6 +22,7 @@ import { type Foresee, tellCollection } from './candidate.js';
 import { type Link, LostJob } from './link.js';
 import { Placement } from './place.js';
 import type { PushRequest } from './request.js';
+import { inherit, offerAsSpare } from './spares.js';
 import { siblingMirrors, warmHost } from './whereabouts.js';
 import { warnOfUnheeded } from './workspace.js';
 
@@ -245,7 +247,7 @@ export class Delivery {
     const { client, log } = this.access;
     const { root, project, timings } = this.request;
     if (visit.mirror.isEmpty && project.spares) {
-      visit.mirror = await (await import('./spares.js')).inherit(visit.mirror, client, root);
+      visit.mirror = await inherit(visit.mirror, client, root);
       timings?.lap('spare');
     }
     const { inheritedFrom, session } = visit.mirror;
@@ -296,10 +298,8 @@ export class Delivery {
       log: access.log,
       signal: interrupt,
     });
-    if (project.spares) {
-      const { offerAsSpare } = await import('./spares.js');
-      pushed.finish = inTurn(pushed.finish, await offerAsSpare(access.client, root, project.spares, pushed.manifest));
-    }
+    const terms = project.spares && (await offerAsSpare(access.client, root, project.spares, pushed.manifest));
+    pushed.finish = inTurn(pushed.finish, terms || dropTerms());
     for (const note of source.tree.notes.splice(0)) access.log.note(note);
     timings?.lap('push');
     return { ...pushed, mirror, link, source, why: visit.why, asHolder };

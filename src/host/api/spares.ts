@@ -26,6 +26,10 @@ export function setTerms({ most, pool, commit, recordHead }: Terms): Step {
   return regardless(invoke('mirror/inherit', 'set_terms', most, pool, commit, recordHead));
 }
 
+export function dropTerms(): Step {
+  return regardless(invoke('mirror/make', 'drop_terms'));
+}
+
 export async function listSpares(session: Session, pool: string): Promise<Spare[]> {
   const reply = await send(session, invoke('mirror/inherit', 'list_spares', pool));
   return reply.all('spare').map(([name = '', commit = '', record = '']) => ({ name, commit, record }));

@@ -1,5 +1,6 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { withLocalShim } from '../../support/faults.mjs';
 import { floor, gated, openGate, plantJob, plantMirror, plantProcess } from '../../support/plant.mjs';
 import { expect, SHELLS, test, until, writeFiles } from '../../support/test.mjs';
 import { addWorktree } from '../../support/toolchains.mjs';
@@ -262,4 +263,17 @@ test('removes no spare that is in use to make way, and purges no repo cache that
   host.sh(': >"$ROOT/.rb-holds/$1"', `repo.${caches[0]}@run@session@${pid}.${start}.${boot}`);
   await release(client, '--all', '--purge');
   expect([host.mirrors(), host.list(`${host.state}/repos`)]).toEqual([[basename(folder)], caches]);
+});
+
+test.for([
+  ['keeps the terms of the last push through a run that pushes nothing', 1, 'exit 3', 125],
+  ['keeps no spare once a push says that the project wants none', 0, 'exec $REAL "$@"', 0],
+])('%s', async ([, count, git, status], { world }) => {
+  const { client, root } = await world.simple({ files: project() });
+  await client.ok(root);
+  writeFiles(root, project(0));
+  const env = withLocalShim(client, 'git', git);
+  expect((await client.mirror(['run', 'true'], { cwd: root, env })).status).toBe(status);
+  await release(client, root);
+  expect(await sparesOf(client)).toHaveLength(count);
 });
