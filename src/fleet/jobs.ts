@@ -24,11 +24,17 @@ export function hasFailed({ state, rc }: Job): boolean {
   return state === 'abandoned' || (state === 'done' && rc !== 0);
 }
 
+function rank(value: unknown): number {
+  return Number(value) || 0;
+}
+
 /** With a `root`, only this client's jobs of it: a colleague may have a project at the same path. */
 export async function hostJobs(access: Access, host: HostConfig, root?: string): Promise<Job[]> {
   const { client } = access;
-  return (await withSession(access, host, listJobs)).flatMap(({ id, state, rc, meta: text, until }) => {
-    const meta = parseObject(text);
+  const listed = (await withSession(access, host, listJobs)).map((job) => ({ ...job, meta: parseObject(job.meta) }));
+  // Within one second, only their processes tell which job came first.
+  listed.sort(({ meta: a }, { meta: b }) => rank(a?.start) - rank(b?.start) || rank(a?.pid) - rank(b?.pid));
+  return listed.flatMap(({ id, state, rc, meta, until }) => {
     const isOurs = meta?.client === undefined ? meta?.user === client.label : meta.client === client.id;
     if (root !== undefined && !(isOurs && meta?.root === root)) return [];
     const started = typeof meta?.started === 'number' ? meta.started : null;

@@ -1,4 +1,4 @@
-import { floor, gated, plantJob, plantMirror } from '../../support/plant.mjs';
+import { floor, gated, markRoot, plantJob, plantMirror } from '../../support/plant.mjs';
 import { expect, MIRROR, test, until, writeFiles } from '../../support/test.mjs';
 
 const asJson = async (client, cwd, ...args) => JSON.parse((await client.mirror([...args, '--json'], { cwd })).stdout);
@@ -142,4 +142,13 @@ test('ends a run with one dim line on a terminal, and fits its reports in 80 col
     .slice(0, -2)
     .map((line) => /^[^:]+: \w+ +\w+ +/.exec(line)[0].length);
   expect(new Set(columns).size).toBe(1);
+});
+
+test('lists jobs of the same second in the order of their starts', async ({ world }) => {
+  const { client, host } = await world.simple();
+  await markRoot(client);
+  const started = Math.floor(Date.now() / 1000);
+  for (const [id, start] of Object.entries({ a: '300', b: '100', c: '200' }))
+    plantJob(host, id, { started, start }, { rc: 0 });
+  expect((await client.json('jobs')).jobs.map(({ id }) => id)).toEqual(['b', 'c', 'a']);
 });
