@@ -1,6 +1,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { errorCode, UsageError } from '../system/errors.js';
+import { readIfThere } from '../system/files.js';
 import { PROJECT_FILE } from '../system/paths.js';
 
 /** A toolchain, as a project's top folder shows it. */
@@ -62,6 +63,9 @@ const TOOLCHAINS: readonly Toolchain[] = [
   { name: 'pip', family: 'python', signs: ['pyproject.toml'], output: '.venv' },
 ];
 
+/** From version 2 on, yarn makes node_modules only with one of these linkers. */
+const YARN_LINKS = /^nodeLinker:\s*["']?(node-modules|pnpm)/m;
+
 export function detectToolchains(has: (name: string) => boolean): Toolchain[] {
   const fitting = TOOLCHAINS.filter(({ signs }) => signs.every(has));
   return fitting.filter((toolchain) => fitting.find(({ family }) => family === toolchain.family) === toolchain);
@@ -92,7 +96,11 @@ export function projectText(toolchains: readonly Toolchain[]): string {
 /** Never over an existing file, nor through a link. Returns what it found in the root. */
 export function writeProjectFile(root: string): Toolchain[] {
   const path = join(root, PROJECT_FILE);
-  const toolchains = detectToolchains((name) => existsSync(join(root, name)));
+  const toolchains = detectToolchains((name) => existsSync(join(root, name))).map((toolchain) =>
+    toolchain.signs.includes('.yarnrc.yml') && YARN_LINKS.test(readIfThere(join(root, '.yarnrc.yml')) ?? '')
+      ? { ...toolchain, output: 'node_modules' }
+      : toolchain,
+  );
   try {
     writeFileSync(path, projectText(toolchains), { flag: 'wx' });
   } catch (error) {

@@ -30,3 +30,13 @@ test('writes over no project file and through no link, and takes no hosts', asyn
   expect(readFileSync(join(kept, '.mirror.yaml'), 'utf8')).toBe('git: false\n');
   expect([join(linked, 'target'), join(bare, '.mirror.yaml')].filter(existsSync)).toEqual([]);
 });
+
+test.for([
+  ['pnp', false],
+  ['node-modules', true],
+])('with the %s linker of yarn, names node_modules: %s', async ([linker, isNamed], { sandbox }) => {
+  const client = sandbox.client();
+  const root = client.project('app', { 'yarn.lock': '', '.yarnrc.yml': `nodeLinker: ${linker}\n` });
+  const { stderr } = await client.mirror(['init', '--project'], { cwd: root });
+  expect(stderr.includes('does not ignore node_modules')).toBe(isNamed);
+});
