@@ -24,7 +24,7 @@ export function addRunFlags(command: Command): Command {
     .option('--fail-fast', 'stop the other shards when one fails')
     .addOption(forwardOption().conflicts(['all', 'detach']))
     .option('--map-paths', "turn local paths in arguments into the mirror's, and back in the output")
-    .option('--no-map-paths', 'leave paths alone; the default of run')
+    .option('--no-map-paths', 'leave paths alone (the default, except for tasks)')
     .addOption(
       new Option('--rejoin', 'if this process is killed, let the same command pick the job up').conflicts([
         'all',
@@ -32,7 +32,7 @@ export function addRunFlags(command: Command): Command {
         'shards',
       ]),
     )
-    .option('--no-rejoin', 'stop the job on TERM; the default of run')
+    .option('--no-rejoin', 'stop the job on TERM (the default, except for tasks)')
     .option('--replace', 'stop the job that holds this root, in place of waiting')
     .option('--timeout <time>', 'stop the command after this long (90, 15m, 2h)', positiveDuration)
     .option('--queue-timeout <time>', 'give up waiting for a slot after this long', duration)
