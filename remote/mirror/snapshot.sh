@@ -1,4 +1,4 @@
-# needs: mirror/make lib/records.awk mirror/drift.awk
+# needs: mirror/make lib/digest lib/records.awk mirror/drift.awk
 # owns: RB_DRIFT RB_EPOCH RB_HALF RB_LISTED RB_RECALLED
 # Finds what happened to a mirror since its last push. The snapshot lists the folders in `watch`
 # without descending, so a large ignored folder costs one line.
@@ -33,7 +33,8 @@ list_watched() {
 
 # They are guarded against damage alone, and for that a CRC is several times as quick as SHA-256.
 digest_records() {
-  cksum "$RB_META/snapshot" "$RB_META/watch" "$RB_META/pushed" 2>/dev/null
+  set -- "$RB_META/snapshot" "$RB_META/watch" "$RB_META/pushed"
+  if has cksum; then cksum "$@"; else digest "$@"; fi 2>/dev/null
 }
 
 # write_seal EPOCH. The digests tell later whether the records are still whole.

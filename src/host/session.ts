@@ -183,13 +183,18 @@ export class Session {
       this.wake();
     }, timeout + Math.min(timeout, LOGIN_ALLOWANCE_MS));
     const frame = await this.nextFrame(channel, () => {
-      this.isOpen ||= this.parser.rest().includes(OPEN);
-      if (this.isOpen) this.onOpen();
+      if (!this.isOpen && this.parser.rest().includes(OPEN)) this.markOpen();
       return isSilent;
     });
     clearTimeout(timer);
-    if (frame) return undefined;
-    return isSilent || this.isDestroyed ? 'silent' : channel.ended;
+    if (!frame) return isSilent || this.isDestroyed ? 'silent' : channel.ended;
+    this.markOpen();
+    return undefined;
+  }
+
+  private markOpen(): void {
+    this.isOpen = true;
+    this.onOpen();
   }
 
   private async nextFrame(channel: Channel, isOver: () => boolean): Promise<Frame | undefined> {
