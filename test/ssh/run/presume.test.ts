@@ -1,0 +1,100 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gated, openGate } from '../../support/plant.mjs';
+import { expect, SHELLS, test, until, writeFiles } from '../../support/test.mjs';
+
+const FILES = { a: 'old', b: 'b', '.gitignore': 'out' };
+const LINE = 'echo ran >>~/runs; cat a b';
+
+/** Edits a file, and starts a run. The host gets the hold's request, but goes on with it only after `answer`. */
+async function startAhead({ client, root, host }, ...flags) {
+  host.shim('stat', 'until [ -e ~/answer ]; do sleep 0.02; done; exec $REAL "$@"');
+  writeFiles(root, { a: 'new' });
+  const run = client.start(['run', '--verbose', ...flags, '--shell', LINE], { cwd: root });
+  await until(() => run.stderr().includes('push: '));
+  return { run, answer: () => host.sh('touch ~/answer') };
+}
+
+function manifestOf({ stateDir }) {
+  const names = readdirSync(stateDir, { recursive: true }).filter((name) => /manifest-\w+$/.test(name));
+  return readFileSync(join(stateDir, names[0]), 'latin1');
+}
+
+const runsOf = (host) => host.read(`${host.home}/runs`);
+
+test.for(SHELLS)('pushes and starts in one go with the hold, outputs or not, under %s', async (shell, { world }) => {
+  const scene = await world.simple({ shell, files: FILES });
+  const { client, root, host } = scene;
+  await client.ok(root, 'mkdir out; echo built >out/x; echo undone >b');
+  const { run, answer } = await startAhead(scene);
+  answer();
+  const { status, stdout, stderr } = await run.done;
+  expect([status, stdout, runsOf(host), stderr.match(/push: /g).length]).toEqual([0, 'newb', 'ran\n', 1]);
+  const next = await client.run(root, 'cat out/x', '--verbose');
+  expect([next.stdout, next.stderr.match(/push: ([2-9]|\d\d)/)]).toEqual(['built\n', null]);
+});
+
+test.for([
+  ['a source was edited there', 'cd "$ROOT"/app-*; echo theirs >b'],
+  ['the mirror is gone', 'rm -rf "$ROOT"/app-*'],
+  ['its records are damaged', 'cd "$ROOT"/.rb-meta/*; echo x >>snapshot'],
+  ['another run has been there', 'cd "$ROOT"/.rb-meta/*; echo other >last-run'],
+])('plans again, and runs once on the right tree, if %s', async ([, change], { world }) => {
+  const scene = await world.simple({ files: FILES });
+  await scene.client.ok(scene.root);
+  scene.host.sh(change);
+  const { run, answer } = await startAhead(scene);
+  answer();
+  const { status, stdout, stderr } = await run.done;
+  expect([status, stdout, runsOf(scene.host), stderr.match(/push: /g).length]).toEqual([0, 'newb', 'ran\n', 2]);
+});
+
+test('plans again if the last listing has changed since its run', async ({ world }) => {
+  const scene = await world.simple({ files: FILES });
+  const { client, root, host } = scene;
+  await client.ok(root);
+  await client.mirror(['exec', '--shell', 'echo theirs >b; touch out'], { cwd: root });
+  await client.mirror(['pull', 'out'], { cwd: root });
+  const { run, answer } = await startAhead(scene);
+  answer();
+  expect([(await run.done).stdout, runsOf(host)]).toEqual(['newb', 'ran\n']);
+});
+
+test('writes nothing at either end, and waits its turn, if the host has no slot', async ({ world }) => {
+  const scene = await world.simple({ files: FILES, defaults: { slots: 1 } });
+  const { client, root, host } = scene;
+  const mirror = await client.ok(root, 'pwd');
+  const before = manifestOf(client);
+  const other = world.client([host], { defaults: { slots: 1 } });
+  await other.ok(other.project('other'), gated(host), '--detach');
+  const { run, answer } = await startAhead(scene);
+  answer();
+  await until(() => run.stderr().includes('waiting for a slot'));
+  expect([host.read(`${mirror}/a`), host.has(`${host.home}/runs`), manifestOf(client)]).toEqual(['old', false, before]);
+  writeFiles(root, { a: 'newer' });
+  openGate(host);
+  expect([(await run.done).stdout, runsOf(host)]).toEqual(['newerb', 'ran\n']);
+});
+
+test('stays on its host, and runs once, if the link goes before the answer', async ({ world }) => {
+  const [host, other] = [await world.host({ relay: {} }), await world.host()];
+  const client = world.client([host, other]);
+  const root = client.project('app', FILES);
+  await client.ok(root, 'true', '--host', host.name);
+  const { run, answer } = await startAhead({ client, root, host });
+  host.relay.cut();
+  answer();
+  const { status, stdout } = await run.done;
+  expect([status, stdout, runsOf(host), other.mirrors()]).toEqual([0, 'newb', 'ran\n', []]);
+});
+
+test('leaves the mirror usable if it is interrupted before the answer', async ({ world }) => {
+  const scene = await world.simple({ files: FILES });
+  await scene.client.ok(scene.root);
+  const { run, answer } = await startAhead(scene);
+  run.child.kill('SIGINT');
+  answer();
+  const { status } = await run.done;
+  expect(await scene.client.ok(scene.root, 'cat a', '--queue-timeout', '20')).toBe('new');
+  expect([0, 130]).toContain(status);
+});
