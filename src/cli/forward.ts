@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option } from 'commander';
 import type { HostConfig } from '../config/host.js';
 import type { Access } from '../host/access.js';
-import type { Forward, Lead } from '../run/forward.js';
+import type { Forward, Forwarded } from '../run/forward.js';
 
 export interface ForwardOptions {
   forward?: Forward[];
@@ -22,12 +22,14 @@ export function forwardOption(): Option {
   ).argParser(parseForward);
 }
 
-/** Does the work with the ports of `--forward` open. It has to call `lead` with its job, which is on one of `hosts`. */
+/** Does the work with the ports of `--forward` open. Its job will be on one of `hosts`. */
 export async function forwarding<T>(
   access: Access,
   hosts: readonly HostConfig[],
   { forward }: ForwardOptions,
-  work: (lead: Lead) => Promise<T>,
+  work: Forwarded<T>,
 ): Promise<T> {
-  return forward ? (await import('../run/forward.js')).withForwards(access, hosts, forward, work) : work(() => {});
+  if (forward) return (await import('../run/forward.js')).withForwards(access, hosts, forward, work);
+  const nothing = (): void => {};
+  return work(nothing, nothing);
 }

@@ -17,6 +17,9 @@ export interface Forward {
 /** Tells the forwards which job they are for, once it has started. */
 export type Lead = (host: HostConfig, job: string) => void;
 
+/** Work with forwards open. It calls `makeWay` before its command starts on a host, and `lead` after that. */
+export type Forwarded<T> = (lead: Lead, makeWay: (host: HostConfig) => void) => Promise<T>;
+
 const LOOPBACK = '127.0.0.1';
 /** Each may cost a process. A host that is this very machine would lead a port back to itself without end. */
 const MOST_CONNECTIONS = 128;
@@ -25,12 +28,9 @@ function nameOf(remote: Forward['remote']): string {
   return remote === 'MIRROR_PORT' ? remote : `port ${remote}`;
 }
 
-async function listen({ local, remote }: Forward): Promise<Server> {
-  const server = createServer({ allowHalfOpen: true, noDelay: true, pauseOnConnect: true });
-  server.maxConnections = MOST_CONNECTIONS;
+async function listen(server: Server, { local, remote }: Forward): Promise<void> {
   try {
     await once(server.listen(local, LOOPBACK), 'listening');
-    return server;
   } catch (error) {
     const cause = errorCode(error) === 'EADDRINUSE' ? 'is taken' : `cannot be used (${errorCode(error)})`;
     throw new UsageError(`port ${local} on this machine ${cause}. Choose another: --forward LOCAL:${remote}`);
@@ -39,7 +39,6 @@ async function listen({ local, remote }: Forward): Promise<Server> {
 
 /** Resolves when the far end has no more to say, and tells whether it left the caller without an answer. */
 async function splice(socket: Socket, channel: Channel): Promise<boolean> {
-  if (socket.destroyed) channel.destroy();
   socket.on('close', () => channel.destroy()).pipe(channel.stdin);
   let hasAnswered = false;
   channel.stdout.pipe(socket, { end: false });
@@ -62,6 +61,7 @@ async function splice(socket: Socket, channel: Channel): Promise<boolean> {
 /** One listening port. Each connection gets a tunnel of its own, so a lost link costs only those that were open. */
 class Forwarder {
   private readonly sockets = new Set<Socket>();
+  private readonly channels = new Set<Channel>();
   private way: { host: HostConfig; job: string; transport: Transport; port?: number } | undefined;
   private lastFailure: string | undefined;
 
@@ -85,19 +85,31 @@ class Forwarder {
     this.way?.transport.close();
     this.way = { host, job, transport: this.access.connect(host), port: remote === 'MIRROR_PORT' ? undefined : remote };
     if (isItself(this.forward, host)) this.close();
+    else if (!this.server.listening) this.server.listen(local, LOOPBACK);
     if (isNews) this.access.log.note(`http://${LOOPBACK}:${port} leads to ${nameOf(remote)} on ${host.name}`);
     for (const socket of waiting) void this.serve(socket);
+  }
+
+  makeWay(host: HostConfig): void {
+    if (isItself(this.forward, host)) this.close();
   }
 
   close(): void {
     this.server.close();
     for (const socket of this.sockets) socket.destroy();
+    // The process may exit before a socket says that it has closed, and a tunnel's ssh would outlive it.
+    for (const channel of this.channels) channel.destroy();
     this.way?.transport.close();
   }
 
   private async serve(socket: Socket): Promise<void> {
     const failure = await this.tunnel().then(
-      async (channel) => ((await splice(socket, channel)) ? 'it closed the connection without an answer' : undefined),
+      async (channel) => {
+        if (socket.destroyed) return void channel.destroy();
+        this.channels.add(channel);
+        socket.on('close', () => this.channels.delete(channel));
+        return (await splice(socket, channel)) ? 'it closed the connection without an answer' : undefined;
+      },
       (error: unknown) => socket.destroy() && detailOf(error),
     );
     // A browser tries many times while a server is starting.
@@ -111,6 +123,8 @@ class Forwarder {
   private async tunnel(): Promise<Channel> {
     const way = this.way as NonNullable<typeof this.way>;
     way.port ??= await withSession(this.access, way.host, (session) => fetchPort(session, way.job));
+    // A transport that has been closed would log in again, and nothing would close it then.
+    if (way !== this.way) return this.tunnel();
     if (way.port === undefined) throw new MirrorError(`job ${way.job} has none, since an older mirror started it`);
     if (!way.transport.tunnel) throw new MirrorError('its transport cannot forward');
     return way.transport.tunnel(way.port);
@@ -127,17 +141,24 @@ export async function withForwards<T>(
   access: Access,
   hosts: readonly HostConfig[],
   forwards: readonly Forward[],
-  work: (lead: Lead) => Promise<T>,
+  work: Forwarded<T>,
 ): Promise<T> {
   const open: Forwarder[] = [];
   try {
     for (const forward of forwards) {
-      const isNeeded = !hosts.every((host) => isItself(forward, host));
-      open.push(new Forwarder(access, forward, isNeeded ? await listen(forward) : createServer()));
+      const server = createServer({ allowHalfOpen: true, noDelay: true, pauseOnConnect: true });
+      server.maxConnections = MOST_CONNECTIONS;
+      if (!hosts.every((host) => isItself(forward, host))) await listen(server, forward);
+      open.push(new Forwarder(access, forward, server));
     }
-    return await work((host, job) => {
-      for (const forwarder of open) forwarder.lead(host, job);
-    });
+    return await work(
+      (host, job) => {
+        for (const forwarder of open) forwarder.lead(host, job);
+      },
+      (host) => {
+        for (const forwarder of open) forwarder.makeWay(host);
+      },
+    );
   } finally {
     for (const forwarder of open) forwarder.close();
   }

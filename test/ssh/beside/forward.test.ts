@@ -1,5 +1,8 @@
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
+import { PassThrough, Readable } from 'node:stream';
+import { withForwards } from '../../../src/run/forward.js';
 import { freePort } from '../../support/sshd.mjs';
 import { expect, test, until } from '../../support/test.mjs';
 
@@ -109,4 +112,53 @@ test('forwards on the built-in host, where the same port needs none', async ({ s
     await job.done;
     expect(answer).toBe('here');
   }
+});
+
+test('leaves no tunnel behind, though the server keeps its connection', async ({ world }) => {
+  const { client, root } = await world.simple();
+  const server = createServer({ allowHalfOpen: true }, (far) => {
+    world.onClose(() => far.destroy());
+    far.on('error', () => {}).write('hello');
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  world.onClose(() => server.close());
+  const remote = server.address().port;
+  const { job, port } = await serve(
+    client,
+    root,
+    'run',
+    '--forward',
+    `0:${remote}`,
+    '--shell',
+    'echo listening; sleep 600',
+  );
+  await once(
+    connect({ port, host: '127.0.0.1' }).on('error', () => {}),
+    'data',
+  );
+  const hasTunnel = () => execFileSync('ps', ['-eo', 'args'], { encoding: 'utf8' }).includes(`-W localhost:${remote} `);
+  expect(hasTunnel()).toBe(true);
+  job.child.kill('SIGINT');
+  await job.done;
+  await until(() => !hasTunnel());
+});
+
+test('gives its port up to a command on this machine, and takes it again for another host', async () => {
+  const port = await freePort();
+  const answer = {
+    stdin: new PassThrough(),
+    stdout: Readable.from(['far']),
+    ended: new Promise(() => {}),
+    destroy() {},
+  };
+  const access = { connect: () => ({ tunnel: async () => answer, close() {} }), log: { note() {}, warn() {} } };
+  const [here, there] = [{ transport: 'local' }, { transport: 'openssh' }];
+  await withForwards(access, [there], [{ local: port, remote: port }], async (lead, makeWay) => {
+    makeWay(here);
+    const command = createServer().listen(port, '127.0.0.1');
+    await once(command, 'listening');
+    await once(command.close(), 'close');
+    lead(there, 'job');
+    expect(await exchange(port, '')).toBe('far');
+  });
 });
