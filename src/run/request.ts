@@ -95,6 +95,8 @@ export interface Streams {
   terminal?: Terminal;
   /** Both streams go to one place here, so the host joins them, and their order is kept. */
   mergeOutput?: boolean;
+  /** The command is about to be sent to this host. */
+  onChosen?(host: HostConfig): void;
   /** Told before the first output. */
   onStarted?(host: HostConfig, job: string): void;
 }

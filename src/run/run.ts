@@ -36,6 +36,7 @@ export async function runBuild(access: Access, asked: RunRequest, streams: Strea
         const delivered = await delivery.push();
         const hasInput = input.mayCome;
         input.prepare(delivered.link);
+        streams.onChosen?.(delivered.link.session.host);
         job = await startJob(access, { record, request, streams, baseline, hasInput }, delivered);
         streams.onStarted?.(job.link.session.host, id);
         input.connect(job, delivered.mirror, hasInput);

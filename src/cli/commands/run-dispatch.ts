@@ -1,6 +1,5 @@
 import { builtInConfig } from '../../config/load.js';
 import type { Access } from '../../host/access.js';
-import type { Lead } from '../../run/forward.js';
 import { PullInterrupted } from '../../run/job.js';
 import { LostJob } from '../../run/link.js';
 import { NoHost, QueueTimeout } from '../../run/place.js';
@@ -44,12 +43,17 @@ function adviceOn127(program: string, host: string): string {
   return `Check its spelling. If only a login shell finds the tool on ${host}, give that host login_shell: true in the inventory, or a setup line`;
 }
 
-async function runOne(access: Access, base: RunRequest, options: RunOptions, onStarted: Lead): Promise<number> {
+async function runOne(
+  access: Access,
+  base: RunRequest,
+  options: RunOptions,
+  hooks: Pick<Streams, 'onStarted' | 'onChosen'>,
+): Promise<number> {
   const sink = directSink(base.root, base.mapsPaths);
   const stdin = inputOf(options);
   const terminal = options.tty ? TERMINAL : undefined;
   try {
-    const streams = { sink, stdin, terminal, mergeOutput: !options.detach && outputsAreOne(), onStarted };
+    const streams = { sink, stdin, terminal, mergeOutput: !options.detach && outputsAreOne(), ...hooks };
     const rejoined = base.rejoins ? await (await import('../rejoin.js')).rejoin(access, base, streams) : undefined;
     const result = rejoined ?? (await runWithFallback(access, base, streams, options.fallbackLocal));
     sink.flush();
@@ -72,7 +76,9 @@ async function runAsAsked(access: Access, request: RunRequest, options: RunOptio
   if (options.shards ?? options.task?.shards ?? options.failFast)
     return (await import('./run-shards.js')).performShards(access, request, options);
   if (options.all) return (await import('./run-all.js')).runAll(access, request);
-  return forwarding(access, request.hosts, options, (lead) => runOne(access, { ...request, timings }, options, lead));
+  return forwarding(access, request.hosts, options, (onStarted, onChosen) =>
+    runOne(access, { ...request, timings }, options, { onStarted, onChosen }),
+  );
 }
 
 /** Runs it once, in shards or on every host. Returns the exit code. */

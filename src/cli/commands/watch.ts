@@ -40,12 +40,12 @@ async function watch(words: string[], options: RunOptions & { restart?: boolean 
   const { watchAndRun } = await import('../../run/watch.js');
   const interrupt = watchInterrupts();
   const sink = directSink(root, mapsPaths);
-  await forwarding(access, hosts, options, (onStarted) =>
+  await forwarding(access, hosts, options, (onStarted, onChosen) =>
     watchAndRun(
       access,
       { root, read, interrupt },
       {
-        streams: { sink, mergeOutput: outputsAreOne(), onStarted },
+        streams: { sink, mergeOutput: outputsAreOne(), onStarted, onChosen },
         restarts: Boolean(options.restart),
         onEnd({ host, exitCode }, isQueued) {
           sink.flush();
