@@ -8,7 +8,7 @@ import { isLetGo } from '../state/let-go.js';
 import { hostKey } from '../state/names.js';
 import { registerProject, setReleasePending } from '../state/projects.js';
 import { latestRun, loadRun } from '../state/runs.js';
-import { loadManifest, type Manifest, manifestPath, saveManifest } from '../sync/push/manifest.js';
+import { lastPushTime, loadManifest, type Manifest, manifestPath, saveManifest } from '../sync/push/manifest.js';
 import { type Pushed, push } from '../sync/push/push.js';
 import { seed } from '../sync/push/seed.js';
 import { readSource, type Source } from '../sync/tree/source.js';
@@ -292,7 +292,11 @@ export class Delivery {
       drift,
       project,
       manifest,
-      saveManifest: (next) => asHolder(() => saveManifest(this.manifestPath(visit), next)),
+      saveManifest: (next) => {
+        // By the time that the host's answer is read, the mirror may have been let go and pushed to again.
+        const before = lastPushTime(this.folder, host);
+        asHolder(() => lastPushTime(this.folder, host) === before && saveManifest(this.manifestPath(visit), next));
+      },
       noted,
       onCollected: (collection) => tellCollection(access, host, collection),
       log: access.log,

@@ -6,7 +6,7 @@ import { inTurn, type Step } from '../host/api/step.js';
 import { hostKey } from '../state/names.js';
 import { homeKey, setHomeKey } from '../state/projects.js';
 import { closeOpenJob } from '../state/rejoin.js';
-import { lastRunId, type RunRecord, saveBatchRun, saveLastRun, saveRun } from '../state/runs.js';
+import { lastRunId, latestRun, type RunRecord, saveBatchRun, saveLastRun, saveRun } from '../state/runs.js';
 import { type Baseline, saveBaseline } from '../sync/pull/baseline.js';
 import { anchored } from '../sync/tree/globs.js';
 import { kindAt, type Tree } from '../sync/tree/tree.js';
@@ -75,7 +75,7 @@ export function launchOf(
 }
 
 /** Before the start, since this process may be killed at any moment after it. Returns a function that takes it back. */
-function recordStart({ stateDir }: Access, run: Run, delivered: Delivered): () => void {
+function recordStart({ stateDir }: Access, run: Run, delivered: Delivered, isLatest: boolean): () => void {
   const { record, request, baseline } = run;
   const { link, manifest } = delivered;
   const { root } = record;
@@ -84,12 +84,14 @@ function recordStart({ stateDir }: Access, run: Run, delivered: Delivered): () =
   Object.assign(record, { host: host.name, epoch: manifest.epoch, batch: request.isOneOfAll ? BATCH : undefined });
   noteStart(stateDir, run, delivered);
   saveRun(stateDir, record);
+  if (!isLatest) return () => {};
   if (record.pull.length > 0) saveBaseline(stateDir, root, host, baseline);
   saveLastRun(stateDir, root, host, record.id);
   if (request.isOneOfAll) saveBatchRun(stateDir, record);
   else setHomeKey(stateDir, root, hostKey(host));
   return () => {
     closeOpenJob(stateDir, root, record.id);
+    if (lastRunId(stateDir, root, hostKey(host)) !== record.id) return;
     saveLastRun(stateDir, root, host, last);
     if (home !== undefined) setHomeKey(stateDir, root, home);
   };
@@ -124,8 +126,13 @@ export async function startJob(access: Access, run: Run, delivered: Delivered): 
     request.detach ? letGo() : job.watchStep(),
   );
   let takeBack = (): void => {};
+  // Should this process be killed before the host has answered, `attach` needs the run's turn.
+  if (record.pull.length > 0) saveRun(access.stateDir, record);
+  // A presumed job may be over, and a newer run on record, by the time that the host's answer is read.
+  const latestId = (): string | undefined => latestRun(access.stateDir, record.root)?.id;
+  const before = latestId();
   delivered.asHolder(() => {
-    takeBack = recordStart(access, run, delivered);
+    takeBack = recordStart(access, run, delivered, latestId() === before);
   });
   await sendJob(access, job, step, request.interrupt, () => takeBack());
   return job;
