@@ -1,4 +1,5 @@
 import type { HostConfig } from '../config/host.js';
+import { isAscii } from '../system/bytes.js';
 import { HostError, type HostErrorCode } from '../system/errors.js';
 import { randomId } from '../system/ids.js';
 import { type Channel, type ChannelEnd, lastLine, type Transport } from '../transport/transport.js';
@@ -24,11 +25,14 @@ function countLines(text: string): number {
 }
 
 /** The line that reads and runs the first request. Unlike head, dd takes no byte of a request that follows it. */
-function readerOf(length: number): string {
+function readerOf(request: Script): string {
+  const { length } = request;
+  // Some builds of BusyBox count the characters of UTF-8 in every locale.
+  const got = isAscii(request) ? `\${#r}` : '$(printf %s "$r" | wc -c)';
   // In some locales a byte of a file name could swallow the quote that follows it.
   const locale = `RB_LOCALE=\${LC_ALL-unset}; export LC_ALL=C`;
-  const piece = `p=$(dd bs=$((${length} - \${#r})) count=1 2>/dev/null; echo .); [ "$p" != . ] || exit; r=$r\${p%.}`;
-  return `${locale}; r=; while [ \${#r} -lt ${length} ]; do ${piece}; done; eval "$r"\n`;
+  const piece = `p=$(dd bs=$((${length} - ${got})) count=1 2>/dev/null; echo .); [ "$p" != . ] || exit; r=$r\${p%.}`;
+  return `${locale}; r=; while [ ${got} -lt ${length} ]; do ${piece}; done; eval "$r"\n`;
 }
 
 /** What a request needs in order to go before the reply to the first. */
@@ -165,7 +169,7 @@ export class Session {
       this.channel = channel;
       this.parser = new FrameParser(nonce);
       channel.stdout.on('readable', this.onActivity).on('end', this.onActivity).on('close', this.onActivity);
-      if (!this.isDestroyed) channel.stdin.write(readerOf(group.length) + group, 'latin1');
+      if (!this.isDestroyed) channel.stdin.write(readerOf(group) + group, 'latin1');
       const failure = await this.awaitHello(channel);
       if (failure === undefined) return;
       channel.destroy();
@@ -183,7 +187,7 @@ export class Session {
       this.wake();
     }, timeout + Math.min(timeout, LOGIN_ALLOWANCE_MS));
     const frame = await this.nextFrame(channel, () => {
-      if (!this.isOpen && this.parser.rest().includes(OPEN)) this.markOpen();
+      if (!this.isOpen && !channel.isAged && this.parser.rest().includes(OPEN)) this.markOpen();
       return isSilent;
     });
     clearTimeout(timer);

@@ -29,7 +29,7 @@ export class Standby {
         if (taken) spare = undefined;
         const channel = await taken?.channel;
         isAged = Boolean(channel && taken?.mayAge);
-        return channel ?? transport.open(command);
+        return channel ? Object.assign(channel, { isAged }) : transport.open(command);
       },
       tunnel: transport.tunnel?.bind(transport),
       recover: async (end) => (isAged && end !== 'silent' ? undefined : transport.recover(end)),

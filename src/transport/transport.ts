@@ -14,6 +14,8 @@ export interface Channel {
   stdout: Readable;
   /** Never rejects. */
   ended: Promise<ChannelEnd>;
+  /** It was opened long before its use, so what it has said so far shows no live link. */
+  isAged?: boolean;
   destroy(): void;
 }
 
