@@ -1,16 +1,6 @@
-import { lstatSync, readdirSync, statSync } from 'node:fs';
+import { lstatSync, readdirSync } from 'node:fs';
 import type { ProjectConfig } from '../../config/project.js';
-import {
-  asBytes,
-  type Bytes,
-  bytes,
-  childOf,
-  isAscii,
-  localPath,
-  parentOf,
-  toText,
-  withoutSlash,
-} from '../../system/bytes.js';
+import { asBytes, type Bytes, bytes, childOf, localPath, parentOf, toText, withoutSlash } from '../../system/bytes.js';
 import { errorCode, isMissing, MirrorError } from '../../system/errors.js';
 import { gitAt, isText, wholeRecords } from '../../system/git.js';
 import { gitFolders, isGone } from '../../system/paths.js';
@@ -34,17 +24,11 @@ class Scanner {
   /** What git listed, once `include` has to be kept from adding it again. */
   private seen: Set<Bytes> | undefined;
 
-  /** From within the root, the system has a shorter path to walk for each file. */
-  private readonly isHere: boolean;
-
   constructor(
     private readonly root: string,
     private readonly isExcluded: Matcher,
     private readonly isIncluded: Matcher,
-  ) {
-    const [here, top] = [statSync('.'), statSync(root)];
-    this.isHere = here.dev === top.dev && here.ino === top.ino;
-  }
+  ) {}
 
   signatures(): Float64Array {
     return this.stats.subarray(0, this.paths.length * STRIDE);
@@ -179,7 +163,7 @@ class Scanner {
 
   private attempt<T>(path: Bytes, read: (full: string | Buffer) => T): T | undefined {
     try {
-      return read(this.isHere && path !== '' && isAscii(path) ? path : localPath(this.root, path));
+      return read(localPath(this.root, path));
     } catch (error) {
       if (isMissing(error) || errorCode(error) === 'ELOOP') return undefined;
       throw new MirrorError(

@@ -1,5 +1,4 @@
 import { readFileSync } from 'node:fs';
-import { scanTree } from '../../../src/sync/tree/scan.js';
 import { expect, test, until, writeFiles } from '../../support/test.mjs';
 
 const FILES = { a: 'old', '.gitignore': 'out' };
@@ -56,15 +55,6 @@ test('attach pulls for a run that was killed before its answer', async ({ world 
   await run.done;
   const { status } = await client.mirror(['attach', host.sh('cat "$ROOT"/.rb-meta/*/last-run')], { cwd: root });
   expect([status, readFileSync(`${root}/out`, 'utf8')]).toEqual([0, 'two\n']);
-});
-
-test('a scan outlasts a change of the current folder', async ({ sandbox }) => {
-  const root = sandbox.client().project('app', { a: 'a', b: 'b' });
-  const before = process.cwd();
-  process.chdir(root);
-  const scan = scanTree(root, { include: [], exclude: [] });
-  process.chdir(before);
-  expect((await scan).paths).toEqual(['a', 'b']);
 });
 
 test('watch moves on if its host went away while the next channel waited', async ({ world }) => {
