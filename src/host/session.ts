@@ -51,16 +51,12 @@ export class Session {
   private wake = (): void => {};
   private isDestroyed = false;
   private unanswered = 0;
-  private isOpen = false;
-  private onOpen = (): void => {};
+  /** `open` once sh has been heard from. */
+  private state: 'opening' | 'open' | 'failed' = 'opening';
+  private onState = (): void => {};
   private overtaking: Overtaking | undefined;
   private isOvertaken = false;
   private heartbeat: NodeJS.Timeout | undefined;
-
-  /** Resolves once sh runs on the host. */
-  readonly opened = new Promise<void>((resolve) => {
-    this.onOpen = resolve;
-  });
 
   constructor(
     readonly host: HostConfig,
@@ -81,9 +77,11 @@ export class Session {
   /** Sends a request whose reply is then taken in parts, with `read`. It goes in one brace group, so it runs whole or not at all. */
   async request(modules: readonly string[], script: Script): Promise<void> {
     this.unanswered++;
-    if (!this.channel) return this.connect(modules, script);
     const { overtaking } = this;
     this.overtaking = undefined;
+    if (overtaking) await this.awaitOpen();
+    if (!this.channel)
+      return this.connect(modules, script).finally(() => this.state === 'open' || this.enter('failed'));
     const request = this.withModules(modules, overtaking ? sh`${overtaking.guard} && {\n${script}\n}` : script);
     const group = sh`{\n${request}\n}\n`;
     this.channel.stdin.write(
@@ -93,10 +91,9 @@ export class Session {
     await overtaking?.settle();
   }
 
-  /** Lets the second request go without waiting for the first one's reply. False if the host has not been heard from. */
-  overtake(overtaking: Overtaking): boolean {
-    if (this.isOpen) [this.overtaking, this.isOvertaken] = [overtaking, true];
-    return this.isOpen;
+  /** Lets the second request go without waiting for the first one's reply. */
+  overtake(overtaking: Overtaking): void {
+    this.overtaking = overtaking;
   }
 
   /** Reads on, up to a frame of one kind. The part is not `ok` if the request failed, or ended before that frame. */
@@ -145,6 +142,7 @@ export class Session {
     clearInterval(this.heartbeat);
     this.channel?.destroy();
     this.wake();
+    this.enter('failed');
   }
 
   private readonly onActivity = (): void => this.wake();
@@ -173,8 +171,8 @@ export class Session {
       const failure = await this.awaitHello(channel);
       if (failure === undefined) return;
       channel.destroy();
-      this.isOpen = false;
       if (this.isDestroyed || this.isOvertaken) throw this.lost('');
+      this.enter('opening');
       await this.transport.recover(failure);
     }
   }
@@ -187,18 +185,29 @@ export class Session {
       this.wake();
     }, timeout + Math.min(timeout, LOGIN_ALLOWANCE_MS));
     const frame = await this.nextFrame(channel, () => {
-      if (!this.isOpen && !channel.isAged && this.parser.rest().includes(OPEN)) this.markOpen();
+      if (this.state === 'opening' && !channel.isAged && this.parser.rest().includes(OPEN)) this.enter('open');
       return isSilent;
     });
     clearTimeout(timer);
     if (!frame) return isSilent || this.isDestroyed ? 'silent' : channel.ended;
-    this.markOpen();
+    this.enter('open');
     return undefined;
   }
 
-  private markOpen(): void {
-    this.isOpen = true;
-    this.onOpen();
+  private enter(state: typeof this.state): void {
+    this.state = state;
+    this.onState();
+  }
+
+  /** A request that was never written has certainly not run, and the run may still take another host. */
+  private async awaitOpen(): Promise<void> {
+    while (this.state === 'opening') {
+      await new Promise<void>((resolve) => {
+        this.onState = resolve;
+      });
+    }
+    if (this.state === 'failed') throw new HostError(this.host.name, 'presumed', 'the host did not answer');
+    this.isOvertaken = true;
   }
 
   private async nextFrame(channel: Channel, isOver: () => boolean): Promise<Frame | undefined> {

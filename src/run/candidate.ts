@@ -111,13 +111,12 @@ export class Candidate {
     const { session } = this.link;
     [this.foresee, this.unread] = [undefined, undefined];
     const answer = unread ?? this.ask(options);
-    // A sweep is a conversation of its own.
+    // A sweep is a conversation of its own. The run begins its scan once this call has returned.
     if (!foresee || !isSwept) return answer;
-    const foreseen = await Promise.race([answer.then(() => undefined), session.opened.then(foresee)]);
-    const hold = foreseen && Presumption.hold(session, answer, ...foreseen);
-    if (!hold) return answer;
+    const foreseen = await Promise.race([answer.then(() => undefined), Promise.resolve().then(foresee)]);
+    if (!foreseen) return answer;
     this.unread = answer;
-    return { outcome: 'taken', hold };
+    return { outcome: 'taken', hold: Presumption.hold(session, answer, ...foreseen) };
   }
 
   private async ask(choices: Pick<HoldOptions, 'wait' | 'floor'>): Promise<Attempt> {

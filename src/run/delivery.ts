@@ -154,7 +154,7 @@ export class Delivery {
   /** After a presumed hold that was not confirmed. The run is placed again, as if it had presumed nothing. */
   private async withdraw({ presumption, link }: Visit): Promise<void> {
     this.visit = undefined;
-    if (presumption?.outcome === 'wrong') return;
+    if (presumption?.outcome !== 'unheard') return;
     this.early = undefined;
     // A host that cannot be reached is passed over by the next try.
     await endSessions(link.renew(), this.run.id).catch(() => {});

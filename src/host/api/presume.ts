@@ -31,8 +31,7 @@ export class Presumption {
     private readonly answer: Promise<Attempt>,
   ) {}
 
-  /** Nothing if the session cannot go ahead of the `answer` to its hold. */
-  static hold(session: Session, answer: Promise<Attempt>, lastRun: string, left: MirrorAsLeft): Hold | undefined {
+  static hold(session: Session, answer: Promise<Attempt>, lastRun: string, left: MirrorAsLeft): Hold {
     const { path, system, epoch, totalBytes } = left;
     // The push plans by a figure that the host vouches for.
     const freeKib = Math.floor(left.freeBytes / 2048);
@@ -41,7 +40,7 @@ export class Presumption {
     const mirror = { session, name, path, system, isEmpty: false, lastRun, disk };
     const presumption = new Presumption(mirror, answer);
     const guard = call('presume', path, lastRun, freeKib, epoch, raw(asBytes(left.drift.replace(/\n$/, ''))));
-    if (!session.overtake({ guard, settle: () => presumption.settle() })) return undefined;
+    session.overtake({ guard, settle: () => presumption.settle() });
     return { mirror, drift: { epoch, changes: parseListing(Buffer.from(left.drift, 'latin1')) }, presumption };
   }
 

@@ -98,3 +98,14 @@ test('leaves the mirror usable if it is interrupted before the answer', async ({
   expect(await scene.client.ok(scene.root, 'cat a', '--queue-timeout', '20')).toBe('new');
   expect([0, 130]).toContain(status);
 });
+
+test('takes another host if its own cannot be reached, since nothing was sent there', async ({ world }) => {
+  const [host, other] = [await world.host({ relay: {} }), await world.host()];
+  const client = world.client([host, other], { defaults: { connect_timeout_seconds: 1 } });
+  const root = client.project('app', FILES);
+  await client.ok(root, 'true', '--host', host.name);
+  host.relay.isSilent = true;
+  host.relay.cut();
+  const { status, stdout, stderr } = await client.run(root, LINE);
+  expect([status, stdout, runsOf(other), stderr.includes('Reconnecting')]).toEqual([0, 'oldb', 'ran\n', false]);
+});
