@@ -7,6 +7,8 @@ describe_tools() {
   for tool in awk cmp dd du find head mkfifo rsync stat tr xargs git; do
     has "$tool" || emit missing "$tool"
   done
+  # In older uutils, dd loses what comes more than a KiB after the last newline. A job's output goes through it.
+  ! has dd || [ $(($(printf '\n%02000d' 0 | dd bs=4096 2>/dev/null | wc -c))) -eq 2001 ] || emit missing 'a dd that drops no bytes, such as that of GNU'
   can_detach || emit missing 'setsid or perl'
   emit system "$(uname -sm)" "${SHELL:-sh}" "$(date +%s)"
 }

@@ -64,3 +64,12 @@ test("unwraps Ansible's unsafe values, and names what it cannot carry", async ({
   expect(stderr).toMatch(/ansible_port of b1 /);
   expect(stderr).not.toContain('hunter2');
 });
+
+test('finds a dd that drops the end of a long line', async ({ world }) => {
+  const { client, host } = await world.simple();
+  host.shim('dd', 'case $1 in bs=4096) $REAL "$@" | head -c 1025 ;; *) exec $REAL "$@" ;; esac');
+  expect(await client.mirror(['doctor'])).toMatchObject({
+    status: 1,
+    stdout: expect.stringContaining('a dd that drops no bytes'),
+  });
+});
