@@ -126,7 +126,7 @@ name_state() {
 
 # Begins recall_drift's check before the hold, while the controller still reads its own tree.
 check_early() {
-  ! any_exists "$RB_HOLDS/m.$RB_NAME@"* && name_state || return 0
+  [ -z "$RB_EARLY_STATE" ] && ! any_exists "$RB_HOLDS/m.$RB_NAME@"* && name_state || return 0
   RB_EARLY_STATE=$RB_WORD
   is_as_listed &
   RB_EARLY_CHECK=$!

@@ -1,16 +1,12 @@
 import type { HostConfig } from '../config/host.js';
-import { isAscii } from '../system/bytes.js';
 import { HostError, type HostErrorCode } from '../system/errors.js';
 import { randomId } from '../system/ids.js';
 import { type Channel, type ChannelEnd, lastLine, type Transport } from '../transport/transport.js';
 import { type Frame, FrameParser, fieldsOf, Reply } from './frames.js';
-import { assign, call, type Script, sh, type Word, word } from './script.js';
-import { joinModules, loadRequest, withNeeds } from './scripts.js';
+import { Opening } from './opening.js';
+import { assign, call, type Script, sh, type Word } from './script.js';
+import { loadRequest, withNeeds } from './scripts.js';
 
-/** sshd takes no input until it has started the command, so this is heard a round trip before any reply. */
-const OPEN = 'rb-open';
-/** All that the login shell sees. It means the same to sh, fish and tcsh. */
-export const BOOTSTRAP = `exec sh -c 'echo ${OPEN} && IFS= read -r l && eval "$l"'`;
 const SHORT_LINE = /^[ -~]{0,512}$/;
 /** A login takes longer than a connection, and ssh's own time-out has the better message. */
 const LOGIN_ALLOWANCE_MS = 5000;
@@ -22,17 +18,6 @@ function countLines(text: string): number {
   let lines = 0;
   for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) lines++;
   return lines;
-}
-
-/** The line that reads and runs the first request. Unlike head, dd takes no byte of a request that follows it. */
-function readerOf(request: Script): string {
-  const { length } = request;
-  // Some builds of BusyBox count the characters of UTF-8 in every locale.
-  const got = isAscii(request) ? `\${#r}` : '$(printf %s "$r" | wc -c)';
-  // In some locales a byte of a file name could swallow the quote that follows it.
-  const locale = `RB_LOCALE=\${LC_ALL-unset}; export LC_ALL=C`;
-  const piece = `p=$(dd bs=$((${length} - ${got})) count=1 2>/dev/null; echo .); [ "$p" != . ] || exit; r=$r\${p%.}`;
-  return `${locale}; r=; while [ ${got} -lt ${length} ]; do ${piece}; done; eval "$r"\n`;
 }
 
 /** Goes before a request, which runs only if this succeeds. */
@@ -99,13 +84,13 @@ export class Session {
 
   /**
    * Sends a request whose reply nobody needs, so that the channel opens and the modules load while the caller is busy.
-   * If it fails, so does the next request.
+   * If it fails, so does the next request. A new shell looks for its modules among the records of a mirror.
    */
-  prepare({ modules, script }: Omit<Condition, 'check'>): void {
+  prepare({ modules, script }: Omit<Condition, 'check'>, metaFolder: string): void {
     const opened = new Promise<void>((resolve) => {
       this.onListening = resolve;
     });
-    const preparing = this.write(modules, script).then(() => this.read('end'));
+    const preparing = this.write(modules, script, metaFolder).then(() => this.read('end'));
     this.preparing = preparing;
     this.listening = Promise.race([opened, preparing.then(() => {})]);
     this.listening.catch(() => {});
@@ -137,11 +122,12 @@ export class Session {
   }
 
   /** A request goes in one brace group, so it runs whole or not at all. */
-  private async write(modules: readonly string[], script: Script): Promise<void> {
+  private async write(modules: readonly string[], script: Script, metaFolder?: string): Promise<void> {
     this.unanswered++;
-    if (!this.channel) return this.connect(modules, script);
+    if (!this.channel) return this.connect(modules, script, metaFolder);
     if (this.unconfirmed) this.unconfirmed.first ??= { modules, script };
-    const request = this.withNeeds(modules, script);
+    const missing = this.takeMissing(modules);
+    const request = missing.length > 0 ? sh`${loadRequest(missing)}\n${this.withRun(script)}` : this.withRun(script);
     const group = sh`{\n${request}\n}\n`;
     this.channel.stdin.write(
       SHORT_LINE.test(request) ? `${request}\n` : `batch ${countLines(group)}\n${group}`,
@@ -199,54 +185,62 @@ export class Session {
 
   private readonly onActivity = (): void => this.wake();
 
-  /** The script after what the host lacks for it: modules, and the values of the run. */
-  private withNeeds(modules: readonly string[], request: Script): Script {
+  /** The script after the values of the run, unless the host has them. */
+  private withRun(script: Script): Script {
     const { run } = this;
-    const script = run?.isTold === false ? sh`${call('define', { bytes: run.values })}\n${request}` : request;
-    if (run) run.isTold = true;
-    const missing = withNeeds(modules, this.loaded).filter((module) => module !== 'lib/protocol');
-    for (const module of missing) this.loaded.add(module);
-    return missing.length > 0 ? sh`${loadRequest(missing)}\n${script}` : script;
+    if (run?.isTold !== false) return script;
+    run.isTold = true;
+    return sh`${call('define', { bytes: run.values })}\n${script}`;
   }
 
-  private async connect(modules: readonly string[], script: Script): Promise<void> {
-    let request: Script | undefined;
+  /** Those of the modules and their needs that the host lacks. The caller has to send them. */
+  private takeMissing(modules: readonly string[]): string[] {
+    const missing = withNeeds(modules, this.loaded).filter((module) => module !== 'lib/protocol');
+    for (const module of missing) this.loaded.add(module);
+    return missing;
+  }
+
+  private async connect(modules: readonly string[], script: Script, metaFolder?: string): Promise<void> {
+    const request = this.withRun(script);
+    const opening = new Opening(metaFolder);
     for (;;) {
       // First, since a channel takes two round trips to open.
-      const channel = await this.transport.open(BOOTSTRAP);
-      request ??= this.withNeeds(modules, script);
+      const channel = await this.transport.open(opening.command());
       const nonce = randomId(32);
-      const base = word({
-        bytes: sh`${assign({ RB_NONCE: nonce })}\n${this.parameters}\n${joinModules(['lib/protocol'])}`,
-      });
-      const group = sh`{\nRB_LASTING=${base}\neval "$RB_LASTING"\ngreet\n${request}\nserve $?\n}\n`;
       this.channel = channel;
       this.parser = new FrameParser(nonce);
       channel.stdout.on('readable', this.onActivity).on('end', this.onActivity).on('close', this.onActivity);
-      if (!this.isDestroyed) channel.stdin.write(readerOf(group) + group, 'latin1');
-      const failure = await this.awaitHello(channel);
-      const isHeard = this.parser.rest().includes(OPEN) && (this.preparing !== undefined || this.unanswered > 1);
+      this.loaded.clear();
+      const values = sh`${assign({ RB_NONCE: nonce })}\n${this.parameters}`;
+      const hear = opening.begin(this.takeMissing(modules), values, request, (input) => {
+        if (!this.isDestroyed) channel.stdin.write(input, 'latin1');
+      });
+      let state = hear(this.parser.rest());
+      const failure = await this.awaitHello(channel, () => {
+        if (state === 'unheard') state = hear(this.parser.rest());
+        if (state === 'listening') this.onListening();
+        return state === 'outdated';
+      });
       if (failure === undefined) return;
       channel.destroy();
       // A second request may be on its way, or have run unheard.
-      if (this.isDestroyed || isHeard) throw this.lost('');
-      await this.transport.recover(failure);
+      const mayHaveRun = state === 'listening' && (this.preparing !== undefined || this.unanswered > 1);
+      if (this.isDestroyed || mayHaveRun) throw this.lost('');
+      if (state !== 'outdated') await this.transport.recover(failure);
     }
   }
 
-  private async awaitHello(channel: Channel): Promise<ChannelEnd | 'silent' | undefined> {
+  /** `givesUp` is asked whenever all that the shell has said so far is read. */
+  private async awaitHello(channel: Channel, givesUp: () => boolean): Promise<ChannelEnd | 'silent' | undefined> {
     let isSilent = false;
     const timeout = this.host.connect_timeout_seconds * 1000;
     const timer = setTimeout(() => {
       isSilent = true;
       this.wake();
     }, timeout + Math.min(timeout, LOGIN_ALLOWANCE_MS));
-    const frame = await this.nextFrame(channel, () => {
-      if (this.parser.rest().includes(OPEN)) this.onListening();
-      return isSilent;
-    });
+    const frame = await this.nextFrame(channel, () => givesUp() || isSilent);
     clearTimeout(timer);
-    if (!frame) return isSilent || this.isDestroyed ? 'silent' : channel.ended;
+    if (!frame) return givesUp() || isSilent || this.isDestroyed ? 'silent' : channel.ended;
     this.onListening();
     return undefined;
   }
@@ -274,7 +268,6 @@ export class Session {
     if (!frame && first && !this.isDestroyed) {
       // A run's first request starts nothing, so it can be sent again.
       channel.destroy();
-      this.loaded.clear();
       if (this.run) this.run.isTold = false;
       await this.connect(first.modules, first.script);
       return this.receive();

@@ -118,7 +118,7 @@ class SessionVisit implements Visit {
     // A sweep is a conversation of its own.
     if (this.isSweepDue()) return undefined;
     const { session } = this.link;
-    session.prepare(prepareHold(terms, this.checkOnce(terms)));
+    prepareHold(session, terms, this.checkOnce(terms), expected);
     const { mirror, drift } = expectHold(session, terms, expected, (answer, collection, isAsExpected) => {
       if (!isAsExpected) throw new NotAsExpected(this.hear(answer, collection, terms));
       tellCollection(this.access, this.host, collection);

@@ -3,13 +3,13 @@ import { asBytes } from '../../system/bytes.js';
 import type { Session } from '../session.js';
 import { type Collection, type HoldAnswer, type HoldOptions, holdStep, readAnswer, readCollection } from './hold.js';
 import { parseListing } from './listing.js';
-import type { Drift, Mirror } from './mirror.js';
+import { type Drift, type Mirror, metaFolderOf } from './mirror.js';
 import { inOrder, invoke, orElse, raw, type Step, useRoot } from './step.js';
 
 /** It travels with the next run's request. */
 const MOST_DRIFT_BYTES = 32 * 1024;
 
-const RUN_MODULES = ['mirror/push', 'job/start', 'job/follow'];
+const RUN_MODULES = ['mirror/push', 'job/login', 'job/start', 'job/follow'];
 
 /** What the next run may expect of the mirror, if anything. */
 export function asLeft(
@@ -52,7 +52,13 @@ export function expectHold(
 }
 
 /** Takes nothing. While the conditional request is being planned, the host loads what it needs and lists the mirror. */
-export function prepareHold(options: HoldOptions, first: Step | undefined): Step {
-  const { modules, script } = inOrder(useRoot('mark'), first, invoke('mirror/drift', 'check_early'));
-  return { modules: [...modules, ...holdStep(options).modules, ...RUN_MODULES], script };
+export function prepareHold(session: Session, options: HoldOptions, first: Step | undefined, { path }: Expected): void {
+  const { modules, script } = inOrder(
+    useRoot('mark'),
+    first,
+    invoke('mirror/drift', 'check_early'),
+    invoke('mirror/opening', 'keep_opening'),
+  );
+  // The same list for every run, or one would find the opening of another outdated.
+  session.prepare({ modules: [...RUN_MODULES, ...holdStep(options).modules, ...modules], script }, metaFolderOf(path));
 }

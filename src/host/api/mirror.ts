@@ -1,3 +1,4 @@
+import { basename, dirname } from 'node:path';
 import { parseOwner } from '../../state/owner.js';
 import type { Bytes } from '../../system/bytes.js';
 import type { Reply } from '../frames.js';
@@ -37,6 +38,11 @@ export interface Drift {
   changes: Listed[];
   /** The changes as the host wrote them. */
   text?: Bytes;
+}
+
+/** Where the host keeps the records of the mirror at that path. */
+export function metaFolderOf(path: string): string {
+  return `${dirname(path)}/.rb-meta/${basename(path)}.d`;
 }
 
 export function readMirror(session: Session, reply: Reply): Mirror {

@@ -1,4 +1,3 @@
-import { dirname } from 'node:path';
 import { HostError } from '../../system/errors.js';
 import { assign, joinScripts, type Script, sh, words } from '../script.js';
 import { compact, sourceOf } from '../scripts.js';
@@ -6,7 +5,7 @@ import type { Session } from '../session.js';
 import { cacheScript } from './caches.js';
 import { exportScript } from './environment.js';
 import { type Needs, requireFolder } from './folder.js';
-import type { Mirror } from './mirror.js';
+import { type Mirror, metaFolderOf } from './mirror.js';
 import { judgePrepare, type Prepare, prepareEnvironment } from './prepare.js';
 import { define, inOrder, invoke, raw, type Step, send, useRoot } from './step.js';
 
@@ -41,7 +40,7 @@ function flag(isSet: boolean): string {
   return isSet ? '1' : '';
 }
 
-function launchScript({ session: { host }, path, name }: Mirror, launch: Launch): Script {
+function launchScript({ session: { host }, path }: Mirror, launch: Launch): Script {
   return joinScripts(
     [
       assign({
@@ -49,7 +48,7 @@ function launchScript({ session: { host }, path, name }: Mirror, launch: Launch)
         RB_HOST: host.name,
         RB_SETUP: host.setup ?? '',
         RB_PREPARE: launch.prepare?.run ?? '',
-        RB_META: `${dirname(path)}/.rb-meta/${name}.d`,
+        RB_META: metaFolderOf(path),
       }),
       sh`rb_launch() { exec ${words(host.launcher)} "$@"; }`,
       cacheScript(host, launch.folder),

@@ -1,0 +1,23 @@
+# needs: mirror/drift
+# owns: RB_OPENING
+# A mirror's opening: a copy of a run's code, which the next session runs before it can be sent anything.
+
+# look_ahead OPENING_FILE. The end of an opening. The root is not checked yet, so nothing may be written.
+look_ahead() {
+  local meta="${1%/*}"
+  RB_METAS=${meta%/*}
+  RB_ROOT=${RB_METAS%/*}
+  RB_HOLDS=$RB_ROOT/.rb-holds
+  meta=${meta##*/}
+  use_folder "${meta%.d}"
+  check_early
+  name_place
+}
+
+# It only saves time, so it takes none of a disk's last space.
+keep_opening() {
+  local sum draft="$RB_META/opening.$$"
+  [ -n "$RB_OPENING" ] && measure && [ "$RB_FREE_KIB" -gt 65536 ] && sum=$(printf '%s\n' "$RB_OPENING" | cksum) || return 0
+  (umask 077 && printf '#%s\n%s\n' "$sum" "$RB_OPENING" >"$draft") && mv -f "$draft" "$RB_META/opening" || rm -f "$draft"
+  true
+} 2>/dev/null
