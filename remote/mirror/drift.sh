@@ -1,5 +1,5 @@
-# needs: mirror/make lib/digest lib/records.awk mirror/drift.awk
-# owns: RB_DRIFT RB_EARLY_CHECK RB_EARLY_STATE RB_EPOCH RB_HALF RB_LISTED RB_RECALLED RB_UNTOUCHED
+# needs: mirror/make lib/digest mirror/compare
+# owns: RB_DRIFT RB_EARLY_CHECK RB_EARLY_STATE RB_EPOCH RB_HALF RB_LISTED RB_PUSHED RB_RECALLED RB_UNTOUCHED
 # Finds what happened to a mirror since its last push. The imprint, in the file `snapshot`, is how that push left it. It
 # lists the folders in `watch` without descending, so a large ignored folder costs one line.
 
@@ -55,18 +55,20 @@ read_epoch() {
 compare_listings() {
   RB_DRIFT=
   ! cmp -s "$RB_META/snapshot" "$RB_META/current" || return 1
-  RB_DRIFT=$(cd "$RB_META" && awk "$RB_AWK_RECORDS$NL$RB_AWK_DRIFT" snapshot current) || RB_EPOCH=
+  RB_DRIFT=$(print_drift snapshot current) || RB_EPOCH=
 }
 
+# send_drift [SURVEY], by which the controller can later name this listing.
 send_drift() {
   [ -z "$RB_DRIFT" ] || printf '%s\n' "$RB_DRIFT" >&4
   end_frame drift
-  emit epoch "$RB_EPOCH"
+  emit epoch "$RB_EPOCH" "$1"
   RB_DRIFT=
 }
 
 list_again() {
-  [ -n "$RB_EPOCH" ] && list_watched 2>/dev/null >"$RB_META/current" || RB_EPOCH=
+  [ -n "$RB_EPOCH" ] && { [ ! -s "$RB_META/surveyed" ] || blank "$RB_META/surveyed"; } &&
+    list_watched 2>/dev/null >"$RB_META/current" || RB_EPOCH=
 }
 
 list_and_compare() {
@@ -104,8 +106,10 @@ survey() {
   list_again
   [ -n "$RB_EPOCH" ] && compare_listings && is_untidy=1
   [ -n "$RB_DRIFT" ] || RB_UNTOUCHED=$RB_EPOCH
-  send_drift
-  [ -z "$is_untidy" ] || [ -z "$RB_UNTOUCHED" ] || tidy_imprint 2>/dev/null
+  [ -z "$RB_EPOCH" ] || { echo "$RB_EPOCH $RB_RUN.$RB_SELF" >"$RB_META/surveyed"; } 2>/dev/null
+  send_drift "$RB_RUN.$RB_SELF"
+  # One edit is mostly followed by another, whose push makes the imprint anew.
+  [ -z "$is_untidy" ] || [ -z "$RB_UNTOUCHED" ] || [ -n "$RB_PUSHED" ] || tidy_imprint 2>/dev/null
   true
 }
 
@@ -138,8 +142,8 @@ forget_early_check() {
   return 1
 }
 
-# Answers at once from the last run's listing, and checks that while the answer travels.
-# Nothing may be written or started before confirm_drift.
+# recall_drift [SURVEY ITS_DRIFT]. Answers at once from the last listing, and checks that while the answer travels.
+# Nothing may be written or started before confirm_drift. It sets RB_RECALLED to the epoch, if the drift is the given one.
 recall_drift() {
   [ -f "$RB_META/current" ] || { drift; return; }
   if read_epoch; then
@@ -149,16 +153,16 @@ recall_drift() {
       is_as_listed &
       RB_CHECK=$!
     fi
-    compare_listings
-    RB_RECALLED=$RB_EPOCH$NL$RB_DRIFT
+    if read_word "$RB_META/surveyed" && [ "$RB_WORD" = "$RB_EPOCH $1" ]; then RB_DRIFT=$2; else compare_listings; fi
+    [ "$RB_DRIFT" != "$2" ] || RB_RECALLED=$RB_EPOCH
   fi
   send_drift
 }
 
-# expect MIRROR LAST_RUN FREE_KIB EPOCH DRIFT. The condition of a request that was planned before the hold was taken. If it
+# expect MIRROR LAST_RUN FREE_KIB EPOCH. The condition of a request that was planned before the hold was taken. If it
 # fails, the hold's own frames have told the controller what is there.
 expect() {
-  [ "$RB_RECALLED" = "$4$NL$5" ] && [ "$RB_MIRROR" = "$1" ] && [ "${RB_FREE_KIB:-0}" -ge "$3" ] &&
+  [ "$RB_RECALLED" = "$4" ] && [ "$RB_MIRROR" = "$1" ] && [ "${RB_FREE_KIB:-0}" -ge "$3" ] &&
     [ ! -e "$RB_META/withdrawn.$RB_RUN" ] && read_word "$RB_META/last-run" && [ "$RB_WORD" = "$2" ] &&
     { [ ! -e "$RB_META/served" ] || [ -z "$(list_services)" ]; } && emit as-expected
 }

@@ -116,6 +116,7 @@ relist() {
 
 # seal EPOCH
 seal() {
+  RB_PUSHED=1
   await_tick
   write_seal "$1" && printf '%s\n' "$1" >"$RB_MIRROR/.rb-epoch" || no_room
   [ ! -e "$RB_META/borrowed" ] || rm -f "$RB_META/borrowed"

@@ -1,4 +1,4 @@
-# needs: mirror/seal lib/records.awk mirror/drift.awk
+# needs: mirror/seal
 # owns: RB_BATCH RB_FOLDERS_LEFT RB_KINDS RB_LITTER RB_MARKERS RB_PREPARE_MADE
 # Finds what was written in a mirror's ignored places, by comparing a listing with the one that the last pull dealt with.
 # Of a toolchain's folder it lists only what the controller's rule for that kind asks for.
@@ -87,7 +87,7 @@ send_written() {
   elif { [ ! -s written ] && [ ! -s written.new ]; } || cmp -s written written.new; then
     state=same
   else
-    awk "$RB_AWK_RECORDS$NL$RB_AWK_DRIFT" written written.new >&4
+    print_drift written written.new >&4
   fi || die sync "cannot list the outputs in $RB_MIRROR"
   end_frame written
   [ ! -e "$RB_JOBS/$RB_RUN/prepare-ended" ] || stat_find ctime "$RB_JOBS/$RB_RUN/prepare-ended" >&4

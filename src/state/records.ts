@@ -20,6 +20,8 @@ export interface Expected {
   epoch: string;
   /** As the host wrote it, a character for each byte. */
   drift: string;
+  /** Names the listing that had this drift. While that is the last, the host need not work the drift out again. */
+  survey?: string;
   freeBytes: number;
   totalBytes: number;
 }

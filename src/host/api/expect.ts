@@ -15,10 +15,10 @@ const RUN_MODULES = ['mirror/push', 'job/login', 'job/start', 'job/follow'];
 export function asLeft(
   run: string,
   { path, system, disk, services }: Mirror,
-  { epoch, text }: Drift,
+  { epoch, text, survey }: Drift,
 ): Expected | undefined {
   if (!disk || services || epoch === '' || text === undefined || text.length > MOST_DRIFT_BYTES) return undefined;
-  return { run, path, system, epoch, drift: text, freeBytes: disk.freeBytes, totalBytes: disk.totalBytes };
+  return { run, path, system, epoch, drift: text, survey, freeBytes: disk.freeBytes, totalBytes: disk.totalBytes };
 }
 
 /**
@@ -31,16 +31,16 @@ export function expectHold(
   expected: Expected,
   onAnswer: (answer: HoldAnswer, collection: Collection, isAsExpected: boolean) => void,
 ): { mirror: Mirror; drift: Drift } {
-  const { run, path, system, epoch, totalBytes } = expected;
+  const { run, path, system, epoch, survey = '', totalBytes } = expected;
   // The push plans by a figure that the host vouches for.
   const freeKib = Math.floor(expected.freeBytes / 2048);
   const name = path.slice(path.lastIndexOf('/') + 1);
   const disk = { freeBytes: freeKib * 1024, totalBytes };
   const mirror: Mirror = { session, name, path, system, isEmpty: false, lastRun: run, disk };
   const drift = raw(asBytes(expected.drift.replace(/\n$/, '')));
-  const hold = orElse(holdStep(options), invoke('mirror/drift', 'forget_early_check'));
+  const hold = orElse(holdStep({ ...options, surveyed: [survey, drift] }), invoke('mirror/drift', 'forget_early_check'));
   session.setCondition({
-    ...inOrder(hold, invoke('mirror/drift', 'expect', path, run, freeKib, epoch, drift)),
+    ...inOrder(hold, invoke('mirror/drift', 'expect', path, run, freeKib, epoch)),
     async check() {
       const reply = await session.read('as-expected');
       const collection = readCollection(reply);

@@ -61,6 +61,8 @@ export interface HoldOptions {
   first?: Step;
   /** For a check of the host, which is what a drain is for. */
   ignoresDrain?: boolean;
+  /** What the root's last run heard of its mirror. */
+  surveyed?: [survey: string, drift: Word];
 }
 
 /** What a host said when asked for its state. */
@@ -174,8 +176,8 @@ function take({ first, wait, ticket = '', ignoresDrain }: HoldOptions): Step {
   return inOrder(useRoot('mark'), look, first, invoke('mirror/hold', 'take_hold', wait, ticket), look);
 }
 
-function open({ floor }: HoldOptions): Step {
-  return inOrder(invoke('mirror/make', 'open_mirror', floor), invoke('mirror/drift', 'recall_drift'));
+function open({ floor, surveyed = [] }: HoldOptions): Step {
+  return inOrder(invoke('mirror/make', 'open_mirror', floor), invoke('mirror/drift', 'recall_drift', ...surveyed));
 }
 
 /** Where a failure is only a `trouble`. */

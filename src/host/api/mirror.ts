@@ -38,6 +38,8 @@ export interface Drift {
   changes: Listed[];
   /** The changes as the host wrote them. */
   text?: Bytes;
+  /** The host's name for the listing, if that was made after a command. */
+  survey?: string;
 }
 
 /** Where the host keeps the records of the mirror at that path. */
@@ -65,7 +67,8 @@ export function readMirror(session: Session, reply: Reply): Mirror {
 
 export function readDrift(reply: Reply): Drift {
   const body = reply.body('drift');
-  return { epoch: reply.last('epoch')?.[0] ?? '', changes: parseListing(body), text: body.toString('latin1') };
+  const [epoch = '', survey] = reply.last('epoch') ?? [];
+  return { epoch, survey, changes: parseListing(body), text: body.toString('latin1') };
 }
 
 /** Where the run's mirror is, whether or not it exists. */

@@ -1,0 +1,27 @@
+# needs: lib/disk lib/records.awk mirror/drift.awk
+# Tells how two listings differ. awk alone would take as long as it took to make them.
+
+# narrow_listings OLD NEW. Prints the records of each path that has one which the other file lacks, and of all under what is
+# gone. Fails where that would not be quick, or if a name has a newline.
+narrow_listings() {
+  local unmatched status line wanted='' tab='	' IFS="$NL"
+  [ "$RB_TOOLS" = gnu ] || return 1
+  grep -aqv '//$' "$@" &
+  unmatched=$(diff -a "$@")
+  status=$?
+  wait $!
+  [ "$?.$status" = 1.1 ] && [ "${#unmatched}" -lt 60000 ] || return 1
+  for line in $unmatched; do
+    case $line in *"gone$tab"*) line=${line%/} ;; *"$tab"*) ;; *) continue ;; esac
+    wanted=$wanted$NL$tab${line#*"$tab"}
+  done
+  [ -n "$wanted" ] && grep -aF -e "${wanted#"$NL"}" "$@"
+} 2>/dev/null
+
+# print_drift OLD NEW, two files among the mirror's records that are not the same bytes.
+print_drift() (
+  set -f
+  cd "$RB_META" || exit
+  narrowed=$(narrow_listings "$1" "$2") || exec awk "$RB_AWK_RECORDS$NL$RB_AWK_DRIFT" "$1" "$2"
+  printf '%s\n' "$narrowed" | awk -v old="$1" "$RB_AWK_RECORDS$NL$RB_AWK_DRIFT"
+)
