@@ -19,15 +19,15 @@ function cacheFolder() {
 }
 
 /** V8 checks neither the source's text nor its own data, so a file starts with a digest of both. */
-function readCache(file, source) {
+function readCache(file, build) {
   const content = fs.readFileSync(file);
   const data = content.subarray(DIGEST_BYTES);
-  return digest(source, data).equals(content.subarray(0, DIGEST_BYTES)) ? data : undefined;
+  return digest(build, data).equals(content.subarray(0, DIGEST_BYTES)) ? data : undefined;
 }
 
 /** It needs no lock and no rename: a file that is cut short, or that two write at once, fails its digest. */
-function writeCache(file, source, data) {
-  fs.writeFileSync(file, Buffer.concat([digest(source, data), data]), { mode: 0o600 });
+function writeCache(file, build, data) {
+  fs.writeFileSync(file, Buffer.concat([digest(build, data), data]), { mode: 0o600 });
   for (const name of fs.readdirSync(join(file, '..'))) {
     const other = join(file, '..', name);
     if (ageOf(other) > UNUSED_AFTER_MS) fs.unlinkSync(other);
@@ -53,17 +53,18 @@ function attempt(step) {
  */
 function requireCached(filename, command) {
   const source = fs.readFileSync(filename);
+  const build = digest(source).toString('hex');
   const name = digest([filename, process.version, process.arch, command].join('\0')).toString('hex', 0, 8);
   const folder = attempt(cacheFolder);
   const file = folder && join(folder, name);
-  const cachedData = file && attempt(() => readCache(file, source));
+  const cachedData = file && attempt(() => readCache(file, build));
   const { Script } = require('node:vm');
   const script = new Script(`(function (require, module, __filename) {${source}\n})`, { filename, cachedData });
   const isCurrent = () => cachedData && !script.cachedDataRejected && ageOf(file) < TOP_UP_AFTER_MS;
-  if (file) process.on('exit', () => attempt(() => isCurrent() || writeCache(file, source, script.createCachedData())));
+  if (file) process.on('exit', () => attempt(() => isCurrent() || writeCache(file, build, script.createCachedData())));
   const bundle = {};
   script.runInThisContext()(require, bundle, filename);
-  return bundle.exports;
+  return { ...bundle.exports, cache: folder && { folder, build } };
 }
 
 const args = process.argv.slice(2);
@@ -72,5 +73,6 @@ if (args[0] === 'hook' && !args.includes('--help') && !args.includes('-h')) {
   // An agent waits for this on every prompt, so it has a small bundle of its own.
   require('../dist/hook.cjs').hook(args.slice(1)).then(process.exit);
 } else {
-  requireCached(join(__dirname, '../dist/cli.cjs'), args[0]).main(args);
+  const { main, cache } = requireCached(join(__dirname, '../dist/cli.cjs'), args[0]);
+  main(args, cache);
 }

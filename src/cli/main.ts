@@ -1,4 +1,5 @@
 import { CommanderError } from 'commander';
+import { type CodeCache, keepCheckedIn } from '../config/checked.js';
 import { errorCode, MirrorError, messageOf, UsageError } from '../system/errors.js';
 import { defaultStateDir } from '../system/files.js';
 import { packageVersion } from '../system/package.js';
@@ -69,7 +70,8 @@ async function perform(args: string[], onCommand: (name: string) => void): Promi
 }
 
 /** Ends the process, which an idle stdin or a lingering connection must not keep alive. */
-export async function main(args: string[]): Promise<void> {
+export async function main(args: string[], cache?: CodeCache): Promise<void> {
+  keepCheckedIn(cache);
   let command: string | undefined;
   let _exiting: Promise<never> | undefined;
   const leave = (status: number): void => {

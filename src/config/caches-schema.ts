@@ -8,21 +8,24 @@ const NOT_CACHES =
 const NAMES = ['auto', ...KNOWN_CACHES] as const;
 const error = `must be one of ${NAMES.join(', ')}, or {name, env} for another tool`;
 
-const known = z.string().check(z.regex(new RegExp(`^(${NAMES.join('|')})$`), { error }));
-const own = z.strictObject(
-  {
-    name: text(/^[a-z0-9][a-z0-9_-]{0,39}$/, 'must be up to 40 small letters, digits, - and _'),
-    env: z.string({ error: 'must be the name of a variable' }).check(
-      z.regex(/^[A-Za-z_]\w*$/, { error: 'must be the name of a variable' }),
-      z.regex(new RegExp(`^(?!(${NOT_CACHES})$)`), {
-        error: 'must name a folder that holds only a cache, since it is deleted whole',
-      }),
-    ),
-  },
-  { error: (issue) => (issue.code === 'unrecognized_keys' ? 'name env' : error) },
-);
-
-export const cachesField: z.ZodMiniType<Caches> = z.pipe(
-  z.union([z.array(z.union([known, own], { error })), known, z.null()], { error: 'must be auto, or a list of caches' }),
-  z.transform((value) => (value === 'auto' ? value : [value ?? []].flat()) as Caches),
-);
+export function cachesField(): z.ZodMiniType<Caches> {
+  const known = z.string().check(z.regex(new RegExp(`^(${NAMES.join('|')})$`), { error }));
+  const own = z.strictObject(
+    {
+      name: text(/^[a-z0-9][a-z0-9_-]{0,39}$/, 'must be up to 40 small letters, digits, - and _'),
+      env: z.string({ error: 'must be the name of a variable' }).check(
+        z.regex(/^[A-Za-z_]\w*$/, { error: 'must be the name of a variable' }),
+        z.regex(new RegExp(`^(?!(${NOT_CACHES})$)`), {
+          error: 'must name a folder that holds only a cache, since it is deleted whole',
+        }),
+      ),
+    },
+    { error: (issue) => (issue.code === 'unrecognized_keys' ? 'name env' : error) },
+  );
+  return z.pipe(
+    z.union([z.array(z.union([known, own], { error })), known, z.null()], {
+      error: 'must be auto, or a list of caches',
+    }),
+    z.transform((value) => (value === 'auto' ? value : [value ?? []].flat()) as Caches),
+  );
+}

@@ -2,6 +2,7 @@ import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { parseArgsStringToArgv } from 'string-argv';
 import { UsageError } from '../system/errors.js';
+import { checked } from './checked.js';
 import { defaultHost, type HostConfig, type RemoteConfig, WORKTREE_DEFAULTS } from './host.js';
 import { type HostKeys, inventorySchema } from './inventory-schema.js';
 import { validate } from './validate.js';
@@ -47,10 +48,10 @@ function toHost(path: string, name: string, defaults: HostKeys | undefined, own:
   return host;
 }
 
-export function parseInventory(path: string, text: string): RemoteConfig {
+function checkInventory(path: string, text: string): RemoteConfig {
   const file = parseYaml(path, text);
   const { hosts, defaults, worktrees, ...rest } =
-    validate(path, file, inventorySchema, (key) => (Object.hasOwn(REPLACED, key) ? REPLACED[key] : undefined)) ?? {};
+    validate(path, file, inventorySchema(), (key) => (Object.hasOwn(REPLACED, key) ? REPLACED[key] : undefined)) ?? {};
   const names = Array.isArray(hosts) ? hosts : file.keysOf('hosts');
   const repeat = names.findIndex((name, index) => names.indexOf(name) < index);
   if (repeat >= 0)
@@ -67,4 +68,13 @@ export function parseInventory(path: string, text: string): RemoteConfig {
     worktrees: limits,
     ...rest,
   };
+}
+
+/** Variables and `setup` lines may hold secrets, so no copy of those is made. */
+export function parseInventory(path: string, text: string): RemoteConfig {
+  return checked(
+    ['inventory', path, text, homedir()],
+    () => checkInventory(path, text),
+    ({ hosts }) => hosts.every(({ env, setup }) => Object.keys(env).length === 0 && !setup),
+  );
 }

@@ -16,7 +16,7 @@ export function jsonSchemas(): Record<string, string> {
     return `${JSON.stringify({ title, ...body, patternProperties: { '^x-': {} } }, null, 2)}\n`;
   };
   return {
-    'hosts.schema.json': render(inventorySchema, 'mirror inventory'),
-    'mirror.schema.json': render(projectSchema, 'mirror project file'),
+    'hosts.schema.json': render(inventorySchema(), 'mirror inventory'),
+    'mirror.schema.json': render(projectSchema(), 'mirror project file'),
   };
 }
