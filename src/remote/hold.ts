@@ -183,7 +183,7 @@ export class SessionHold implements Hold {
       ...snapshot,
       mirror,
       drift,
-      manifest: loadManifest(records.findManifest(host, drift.epoch)),
+      manifest: loadManifest(records.findManifest(host, drift.epoch), snapshot.tree),
       saveManifest: (manifest: Manifest) => {
         this.saved = records.manifestPath(host, manifest.epoch);
         saveManifest(this.saved, manifest);

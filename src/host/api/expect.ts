@@ -38,7 +38,10 @@ export function expectHold(
   const disk = { freeBytes: freeKib * 1024, totalBytes };
   const mirror: Mirror = { session, name, path, system, isEmpty: false, lastRun: run, disk };
   const drift = raw(asBytes(expected.drift.replace(/\n$/, '')));
-  const hold = orElse(holdStep({ ...options, surveyed: [survey, drift] }), invoke('mirror/drift', 'forget_early_check'));
+  const hold = orElse(
+    holdStep({ ...options, surveyed: [survey, drift] }),
+    invoke('mirror/drift', 'forget_early_check'),
+  );
   session.setCondition({
     ...inOrder(hold, invoke('mirror/drift', 'expect', path, run, freeKib, epoch)),
     async check() {

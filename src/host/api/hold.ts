@@ -61,8 +61,8 @@ export interface HoldOptions {
   first?: Step;
   /** For a check of the host, which is what a drain is for. */
   ignoresDrain?: boolean;
-  /** What the root's last run heard of its mirror. */
-  surveyed?: [survey: string, drift: Word];
+  /** The name and the drift of the survey that the root's last run heard. */
+  surveyed?: Word[];
 }
 
 /** What a host said when asked for its state. */

@@ -34,6 +34,6 @@ export function saveManifest(path: string, manifest: Manifest): void {
   saveEntries(path, manifest);
 }
 
-export function loadManifest(path: string | undefined): Manifest | undefined {
-  return path === undefined ? undefined : loadEntries(path);
+export function loadManifest(path: string | undefined, likely?: Entries): Manifest | undefined {
+  return path === undefined ? undefined : loadEntries(path, likely?.paths);
 }

@@ -11,7 +11,17 @@ import { inlineRepos } from '../git/inline.js';
 import { buildRepos, planRepos, type RepoWork, uploadRepos, watchedGitFolders } from '../git/repos.js';
 import { describeFolding, foldingPairs, nameOf, warnOfLinks } from '../tree/portable.js';
 import { gitScope, type Snapshot } from '../tree/snapshot.js';
-import { isSame, kindAt, modeAt, type Tree, totalSize, trustedStats, without } from '../tree/tree.js';
+import {
+  folderPaths,
+  foldersIn,
+  isSame,
+  kindAt,
+  modeAt,
+  type Tree,
+  totalSize,
+  trustedStats,
+  without,
+} from '../tree/tree.js';
 import { keepUndone } from './copies.js';
 import { withoutEqual } from './equal.js';
 import { type InlineChange, inlineChange } from './inline.js';
@@ -74,10 +84,6 @@ function isWatched({ services }: Mirror): boolean {
   return services !== undefined;
 }
 
-function foldersOf(tree: Tree): Bytes[] {
-  return ['', ...tree.paths.filter((_, index) => kindAt(tree, index) === 'folder')];
-}
-
 function recordsOf(repos: readonly RepoWork[]): Manifest['repos'] {
   return Object.fromEntries(repos.filter((repo) => repo.failure === undefined).map((repo) => [repo.top, repo.record]));
 }
@@ -101,16 +107,14 @@ async function planFiles(input: PushInput, valid: Manifest | undefined, repos: r
   const reader = readerOf(mirror.session, 'push');
   if (valid) return replan({ reader, tree, rules, repos }, valid, drift.changes);
   const view = mirror.isEmpty ? MirrorView.empty() : new MirrorView();
-  if (!mirror.isEmpty) await view.list(reader, foldersOf(tree));
+  if (!mirror.isEmpty) await view.list(reader, folderPaths(tree));
   return makePlan({ reader, tree, view, rules, manifest, noted, isValid: false, repos });
 }
 
 /** Writing into a read-only folder opens it up, so rsync has to give such folders their modes again. */
 function withReadOnlyFolders(tree: Tree, { send, remove }: Plan): number[] {
   if (send.length + remove.length === 0) return send;
-  const closed: number[] = [];
-  for (let index = 0; index < tree.paths.length; index++)
-    if ((modeAt(tree, index) & 0o200) === 0 && kindAt(tree, index) === 'folder') closed.push(index);
+  const closed = foldersIn(tree).filter((index) => (modeAt(tree, index) & 0o200) === 0);
   return closed.length === 0 ? send : [...new Set([...send, ...closed])];
 }
 
@@ -128,7 +132,7 @@ async function planWork(input: PushInput, trusted: Manifest | undefined, repos: 
     plan.send = await withoutEqual(mirror.session, await readable(input, plan.send), plan);
   plan.send = withReadOnlyFolders(tree, plan);
 
-  const watch = [...foldersOf(tree), ...plan.watched, ...tops.flatMap(watchedGitFolders)];
+  const watch = [...folderPaths(tree), ...plan.watched, ...tops.flatMap(watchedGitFolders)];
   const added = plan.send.filter((index) => !plan.replaces.has(index)).map((index) => tree.paths[index] ?? '');
   // A file that the build had made before it became a source replaces something, and is new all the same.
   const fresh = plan.send.filter((index) => plan.replaces.get(index)?.pushedAt === undefined);

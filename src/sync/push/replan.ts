@@ -1,6 +1,6 @@
 import type { Listed } from '../../host/api/listing.js';
 import type { Bytes } from '../../system/bytes.js';
-import { type Entries, indexPaths, isSameAt, kindAt, without } from '../tree/tree.js';
+import { countSame, type Entries, foldersIn, indexPaths, isSameAt, without } from '../tree/tree.js';
 import type { Manifest } from './manifest.js';
 import { makePlan, type Plan, type PlanInput } from './plan.js';
 import { MirrorView } from './view.js';
@@ -16,18 +16,28 @@ function hasLostFolder(changes: readonly Listed[]): boolean {
 function findSettled(tree: Entries, manifest: Entries, changes: readonly Listed[]): [Uint8Array, Uint8Array] {
   const [here, there] = [new Uint8Array(tree.paths.length), new Uint8Array(manifest.paths.length)];
   if (hasLostFolder(changes)) return [here, there];
-  const touched = new Set(changes.map(({ path }) => path));
   let indexes: Map<Bytes, number> | undefined;
-  let next = 0;
-  tree.paths.forEach((path, index) => {
+  for (let index = 0, next = 0; index < tree.paths.length; ) {
+    const path = tree.paths[index] ?? '';
     if (manifest.paths[next] !== path) indexes ??= indexPaths(manifest);
     const at = manifest.paths[next] === path ? next : indexes?.get(path);
-    if (at === undefined) return;
-    next = at + 1;
-    if (kindAt(tree, index) === 'folder' || touched.has(path) || !isSameAt(tree, index, manifest, at)) return;
-    here[index] = 1;
-    there[at] = 1;
-  });
+    const count = at === undefined || !isSameAt(tree, index, manifest, at) ? 0 : countSame(tree, index, manifest, at);
+    if (at !== undefined) {
+      here.fill(1, index, index + count);
+      there.fill(1, at, at + count);
+      next = at + (count || 1);
+    }
+    index += count || 1;
+  }
+  const touched = new Set(changes.map(({ path }) => path));
+  for (const [entries, marks] of [
+    [tree, here],
+    [manifest, there],
+  ] as const) {
+    for (const index of foldersIn(entries)) marks[index] = 0;
+    if (touched.size > 0)
+      for (let index = 0; index < marks.length; index++) if (touched.has(entries.paths[index] ?? '')) marks[index] = 0;
+  }
   return [here, there];
 }
 

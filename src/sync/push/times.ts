@@ -2,7 +2,7 @@ import { inOrder, type Step } from '../../host/api/step.js';
 import { fetchTimes, type HostTimes, stampInOrder } from '../../host/api/times.js';
 import type { Session } from '../../host/session.js';
 import { type Bytes, parentOf } from '../../system/bytes.js';
-import { kindAt, mtimeAt, sizeAt, type Tree } from '../tree/tree.js';
+import { folderPaths, kindAt, mtimeAt, sizeAt, type Tree } from '../tree/tree.js';
 import type { Manifest } from './manifest.js';
 import { stampsFor, type Timed, WRITTEN, WRONG } from './order.js';
 import type { Plan } from './plan.js';
@@ -82,8 +82,7 @@ function timedFiles(ordering: Ordering, listed: HostTimes | undefined): (Timed &
 export async function orderTimes(ordering: Ordering, pending: Step): Promise<{ step: Step; stamped: number[] }> {
   const { session, tree, timing } = ordering;
   if (timing.need === 'nothing' && timing.resaved === undefined) return { step: pending, stamped: [] };
-  const folders = ['' as const, ...tree.paths.filter((_, index) => kindAt(tree, index) === 'folder')];
-  const listed = timing.need === 'listing' ? await fetchTimes(session, pending, folders) : undefined;
+  const listed = timing.need === 'listing' ? await fetchTimes(session, pending, folderPaths(tree)) : undefined;
   const steps = stampsFor(timedFiles(ordering, listed));
   return {
     step: inOrder(!listed && pending, stampInOrder(steps.map((files) => files.map(({ path }) => path)))),

@@ -2,7 +2,7 @@ import { fstatSync } from 'node:fs';
 import type { Bytes } from '../../system/bytes.js';
 import { shortHash } from '../../system/ids.js';
 import { lookAt } from './look.js';
-import { bytesOf, inodeAt, type Tree, trustedStats, without } from './tree.js';
+import { bytesOf, inodeAt, joinPaths, type Tree, trustedStats, without } from './tree.js';
 
 /** What it takes to tell later whether a tree is still the same. */
 export interface TreeMark {
@@ -38,7 +38,7 @@ function withoutLogs(tree: Tree, logs: readonly Bytes[]): Tree {
 }
 
 function digestOf({ paths, stats }: Tree): string {
-  return shortHash(paths.join('\0'), bytesOf(stats));
+  return shortHash(joinPaths(paths), bytesOf(stats));
 }
 
 export function markTree(whole: Tree): TreeMark {

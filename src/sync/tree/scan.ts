@@ -8,7 +8,6 @@ import {
   childOf,
   localPath,
   parentOf,
-  splitNul,
   toBytes,
   toText,
   withoutSlash,
@@ -64,41 +63,46 @@ class Scanner {
     if (isText(top) && jjRepository(this.folderOf(top))) this.jjTops.push(top);
     if (!isText(top)) this.notes.push(`the mirror has no ${toText(top)}/.git, since that path is not UTF-8. Rename it`);
     const nested = new Set<Bytes>();
-    const [listing, cache] = await Promise.all([gitAt(this.root, top, LIST_FILES), this.opening]);
+    const [output, cache] = await Promise.all([gitAt(this.root, top, LIST_FILES), this.opening]);
     this.cache = cache;
-    const records = splitNul(listing);
-    for (let at = 0; at < records.length; at++) {
-      const record = records[at] ?? '';
-      const count = this.paths.length;
+    const listing = output.toString('latin1');
+    let previous = '';
+    for (let at = 0, end = listing.indexOf('\0'); end >= 0; end = listing.indexOf('\0', at)) {
+      const record = listing.slice(at, end);
+      at = end + 1;
       // A file in conflict is listed once for each stage.
-      if (record === records[at - 1]) continue;
+      if (record === previous) continue;
+      previous = record;
+      const count = this.paths.length;
       const path = childOf(top, asBytes(record.slice(2)));
       this.addListed(top, path, nested);
       if (record.startsWith('?')) this.noteUntracked(count);
-      else if (this.paths.at(-1) === path) at += this.addUnchanged(top, path, records, at + 1);
+      else if (this.paths.at(-1) === path) {
+        const skipped = this.addUnchanged(top, path, listing, at);
+        at += skipped;
+        if (skipped > 0) previous = listing.slice(listing.lastIndexOf('\0', at - 2) + 1, at - 1);
+      }
     }
     for (const path of nested) await this.addRepository(path);
   }
 
   /**
    * Adds in one go the tracked files that git lists next, where they lie beside one that was just added and are as the cache
-   * has them. `add` would find nothing more to ask of them. Returns how many.
+   * has them. `add` would find nothing more to ask of them. Returns how much of the listing they took.
    */
-  private addUnchanged(top: Bytes, first: Bytes, records: readonly Bytes[], from: number): number {
-    const folder = first.slice(0, first.lastIndexOf('/') + 1);
-    const skipped = top === '' ? 0 : top.length + 1;
-    const run = this.cache?.recallAfter(
-      first,
-      (path, count) =>
-        path.startsWith(folder) &&
-        !path.includes('/', folder.length) &&
-        records[from + count] === `H ${path.slice(skipped)}` &&
-        !this.isExcluded(path),
-    );
+  private addUnchanged(top: Bytes, first: Bytes, listing: string, at: number): number {
+    let records = '';
+    const run = this.cache?.recallAfter(first, (paths) => {
+      records = `H ${(top === '' ? paths : paths.map((path) => path.slice(top.length + 1))).join('\0H ')}\0`;
+      return (
+        listing.slice(at, at + records.length) === records &&
+        (this.exclude.length === 0 || !paths.some((path) => this.isExcluded(path)))
+      );
+    });
     if (!run) return 0;
     this.roomFor(run.paths.length).set(run.stats, this.paths.length * STRIDE);
-    for (const path of run.paths) this.paths.push(path);
-    return run.paths.length;
+    this.paths.push(...run.paths);
+    return records.length;
   }
 
   private roomFor(count: number): Float64Array {

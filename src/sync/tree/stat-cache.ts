@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { asBytes, type Bytes } from '../../system/bytes.js';
+import { setImmediate } from 'node:timers/promises';
+import { asBytes, type Bytes, parentOf } from '../../system/bytes.js';
 import { type Moment, moment, setBack } from '../../system/clock.js';
 import { randomId } from '../../system/ids.js';
 import { loadEntries, saveEntries } from './entries-file.js';
@@ -23,10 +24,17 @@ interface Saved extends Entries {
   savedAt: Moment;
   /** How many of them the index does not vouch for. */
   doubted: number;
+  /** Where the folder is another than that of the file before. */
+  turns: number[];
 }
 
 /** For fewer files than this, git's start costs more than it saves. */
 const LEAST_FILES = 2000;
+/** A longer run would cost more to take apart, where git no longer lists it as it was. */
+const LONGEST_RUN = 128;
+
+const TURN = 1;
+const CHANGED = 2;
 
 /** Where a path is among those in order, or -1. */
 function find(paths: readonly Bytes[], path: Bytes): number {
@@ -51,11 +59,17 @@ function filesOf(tree: Tree): Entries {
   return files;
 }
 
-function marksOf(paths: readonly Bytes[], changed: readonly Bytes[]): Uint8Array | undefined {
+function turnsIn(paths: readonly Bytes[]): number[] {
+  const folders = paths.map(parentOf);
+  return [...folders.keys()].filter((index) => folders[index] !== folders[index - 1]);
+}
+
+function marksOf({ paths, turns }: Saved, changed: readonly Bytes[]): Uint8Array | undefined {
   const indexes = changed.map((path) => find(paths, path));
   if (indexes.includes(-1) || indexes.at(-1) !== paths.length - 1) return undefined;
   const marks = new Uint8Array(paths.length);
-  for (const index of indexes) marks[index] = 1;
+  for (const index of turns) marks[index] = TURN;
+  for (const index of indexes) marks[index] = CHANGED;
   return marks;
 }
 
@@ -71,17 +85,19 @@ export class StatCache {
   private constructor(
     private readonly folder: string,
     private readonly saved: Saved | undefined,
-    /** Marks the saved files that need an lstat. Unset if git gave no answer that can be believed. */
+    /** Marks the saved files that need an lstat, and the turns. Unset if git gave no answer that can be believed. */
     private readonly changed: Uint8Array | undefined,
   ) {}
 
   /** `folder` is the cache's own. It never fails. */
   static async open(folder: string, root: string): Promise<StatCache> {
     const asking = changedInIndex(folder, root).catch((): Bytes[] => []);
+    // The scan's other git starts first.
+    await setImmediate();
     const loaded = loadEntries<Saved>(join(folder, 'files'));
     const names = await asking;
-    const saved = loaded && setBack(loaded.savedAt, moment()) === 0 ? loaded : undefined;
-    return new StatCache(folder, saved, saved && marksOf(saved.paths, names));
+    const saved = loaded?.turns && setBack(loaded.savedAt, moment()) === 0 ? loaded : undefined;
+    return new StatCache(folder, saved, saved && marksOf(saved, names));
   }
 
   /** What lstat would say of a file, if that is known. It is quickest for paths that come in order. */
@@ -91,20 +107,25 @@ export class StatCache {
     const at = saved.paths[this.next] === path ? this.next : find(saved.paths, path);
     if (at < 0) return undefined;
     this.next = at + 1;
-    if (changed[at]) return undefined;
+    if (changed[at] === CHANGED) return undefined;
     this.recalled++;
     return factsAt(saved, at);
   }
 
-  /** The unchanged files that follow one which was just recalled, for as long as the test takes them. */
-  recallAfter(path: Bytes, takes: (path: Bytes, count: number) => boolean): Entries | undefined {
+  /** Unchanged files that follow one which was just recalled, in its folder. The test may take all of them, or none. */
+  recallAfter(path: Bytes, takes: (paths: Bytes[]) => boolean): Entries | undefined {
     const { saved, changed, next: from } = this;
     if (!changed || saved?.paths[from - 1] !== path) return undefined;
-    let to = from;
-    while (changed[to] === 0 && takes(saved.paths[to] ?? '', to - from)) to++;
-    this.next = to;
-    this.recalled += to - from;
-    return { paths: saved.paths.slice(from, to), stats: saved.stats.subarray(from * STRIDE, to * STRIDE) };
+    let count = 0;
+    while (count < LONGEST_RUN && changed[from + count] === 0) count++;
+    for (; count > 0; count >>= 1) {
+      const paths = saved.paths.slice(from, from + count);
+      if (!takes(paths)) continue;
+      this.next += count;
+      this.recalled += count;
+      return { paths, stats: saved.stats.subarray(from * STRIDE, this.next * STRIDE) };
+    }
+    return undefined;
   }
 
   /** After a scan. It writes only if that would spare later scans much. */
@@ -125,7 +146,7 @@ export class StatCache {
     try {
       // A root that is scanned only once is spared the index.
       if (earlier) writeIndex(folder, tree.root, files, (index) => isSteady[index] ?? false);
-      saveEntries<Saved>(join(folder, 'files'), { ...files, savedAt: moment(), doubted });
+      saveEntries<Saved>(join(folder, 'files'), { ...files, savedAt: moment(), doubted, turns: turnsIn(files.paths) });
     } catch {
       // As on a full disk. The next scan looks at every file itself.
     }

@@ -88,6 +88,26 @@ export function kindAt(entries: Entries, index: number): Kind {
   return kindOf(modeAt(entries, index));
 }
 
+const folderIndexes = new WeakMap<Entries, number[]>();
+
+/** Their indexes. A push asks several times. */
+export function foldersIn(entries: Entries): number[] {
+  let found = folderIndexes.get(entries);
+  if (found) return found;
+  const { stats } = entries;
+  const { S_IFMT, S_IFDIR } = constants;
+  found = [];
+  for (let at = 0; at < stats.length; at += STRIDE)
+    if (((stats[at] ?? 0) & S_IFMT) === S_IFDIR) found.push(at / STRIDE);
+  folderIndexes.set(entries, found);
+  return found;
+}
+
+/** The top comes first. */
+export function folderPaths(entries: Entries): Bytes[] {
+  return ['', ...foldersIn(entries).map((index) => entries.paths[index] ?? '')];
+}
+
 export function sizeAt({ stats }: Entries, index: number): number {
   return stats[index * STRIDE + SIZE] ?? 0;
 }
@@ -107,8 +127,34 @@ export function bytesOf(stats: Float64Array): Buffer {
   return Buffer.from(stats.buffer, stats.byteOffset, stats.byteLength);
 }
 
+/** How many entries from these two on have the same paths and signatures. Memory is compared in blocks, for speed. */
+export function countSame(a: Entries, indexInA: number, b: Entries, indexInB: number): number {
+  const [bytesOfA, bytesOfB, width] = [bytesOf(a.stats), bytesOf(b.stats), STRIDE * a.stats.BYTES_PER_ELEMENT];
+  const most = Math.min(a.paths.length - indexInA, b.paths.length - indexInB);
+  let count = 0;
+  for (let step = 1; step > 0 && count < most; ) {
+    const [from, to] = [count, Math.min(most, count + step)];
+    const places = [indexInB + from, indexInB + to, indexInA + from, indexInA + to].map((index) => index * width);
+    const isEqual = bytesOfA.compare(bytesOfB, ...places) === 0;
+    if (isEqual) count = to;
+    step = isEqual ? step * 2 : step >> 2;
+  }
+  if (a.paths === b.paths && indexInA === indexInB) return count;
+  for (let at = 0; at < count; at++) if (a.paths[indexInA + at] !== b.paths[indexInB + at]) return at;
+  return count;
+}
+
+const joined = new WeakMap<readonly Bytes[], string>();
+
+/** With a NUL between them. A run compares, saves and digests the same list, so it is joined only once. */
+export function joinPaths(paths: readonly Bytes[]): string {
+  const text = joined.get(paths) ?? paths.join('\0');
+  joined.set(paths, text);
+  return text;
+}
+
 export function isSame(a: Entries, b: Entries): boolean {
-  return bytesOf(a.stats).equals(bytesOf(b.stats)) && a.paths.every((path, index) => path === b.paths[index]);
+  return bytesOf(a.stats).equals(bytesOf(b.stats)) && joinPaths(a.paths) === joinPaths(b.paths);
 }
 
 /** A second edit within the same tick of the clock would leave the same ctime. */
