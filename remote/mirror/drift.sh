@@ -128,20 +128,6 @@ name_state() {
   read_word "$RB_MIRROR/.rb-epoch" && epoch=$RB_WORD && read_word "$RB_META/last-run" && RB_WORD="$RB_MIRROR $epoch $RB_WORD"
 }
 
-# Begins recall_drift's check before the hold, while the controller still reads its own tree.
-check_early() {
-  [ -z "$RB_EARLY_STATE" ] && ! any_exists "$RB_HOLDS/m.$RB_NAME@"* && name_state || return 0
-  RB_EARLY_STATE=$RB_WORD
-  is_as_listed &
-  RB_EARLY_CHECK=$!
-}
-
-# For a run that did not get the mirror at once, since its wait may be of any length.
-forget_early_check() {
-  RB_EARLY_STATE=
-  return 1
-}
-
 # recall_drift [SURVEY ITS_DRIFT]. Answers at once from the last listing, and checks that while the answer travels.
 # Nothing may be written or started before confirm_drift. It sets RB_RECALLED to the epoch, if the drift is the given one.
 recall_drift() {

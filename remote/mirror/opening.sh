@@ -2,7 +2,8 @@
 # owns: RB_OPENING
 # A mirror's opening: a copy of a run's code, which the next session runs before it can be sent anything.
 
-# look_ahead OPENING_FILE. The end of an opening. The root is not checked yet, so nothing may be written.
+# look_ahead OPENING_FILE. The end of an opening. It begins recall_drift's check. The root is not checked yet, so
+# nothing may be written.
 look_ahead() {
   local meta="${1%/*}"
   RB_METAS=${meta%/*}
@@ -10,14 +11,24 @@ look_ahead() {
   RB_HOLDS=$RB_ROOT/.rb-holds
   meta=${meta##*/}
   use_folder "${meta%.d}"
-  check_early
+  if name_state && ! any_exists "$RB_HOLDS/m.$RB_NAME@"*; then
+    RB_EARLY_STATE=$RB_WORD
+    is_as_listed &
+    RB_EARLY_CHECK=$!
+  fi
   name_place
+}
+
+# For a run that did not get the mirror at once, since its wait may be of any length.
+forget_early_check() {
+  RB_EARLY_STATE=
+  return 1
 }
 
 # It only saves time, so it takes none of a disk's last space.
 keep_opening() {
   local sum draft="$RB_META/opening.$$"
-  [ -n "$RB_OPENING" ] && measure && [ "$RB_FREE_KIB" -gt 65536 ] && sum=$(printf '%s\n' "$RB_OPENING" | cksum) || return 0
+  [ -n "$RB_OPENING" ] && [ "${RB_FREE_KIB:-0}" -gt 65536 ] && sum=$(printf '%s\n' "$RB_OPENING" | cksum) || return 0
   (umask 077 && printf '#%s\n%s\n' "$sum" "$RB_OPENING" >"$draft") && mv -f "$draft" "$RB_META/opening" || rm -f "$draft"
   true
 } 2>/dev/null

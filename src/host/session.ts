@@ -83,10 +83,10 @@ export class Session {
   }
 
   /**
-   * Sends a request whose reply nobody needs, so that the channel opens and the modules load while the caller is busy.
+   * Sends a request whose reply can wait until the next has been sent, so that the host works while the caller is busy.
    * If it fails, so does the next request. A new shell looks for its modules among the records of a mirror.
    */
-  prepare({ modules, script }: Omit<Condition, 'check'>, metaFolder: string): void {
+  prepare({ modules, script }: Omit<Condition, 'check'>, metaFolder: string): Promise<Reply> {
     const opened = new Promise<void>((resolve) => {
       this.onListening = resolve;
     });
@@ -94,6 +94,7 @@ export class Session {
     this.preparing = preparing;
     this.listening = Promise.race([opened, preparing.then(() => {})]);
     this.listening.catch(() => {});
+    return preparing;
   }
 
   /** After this, a request that meets a lost link may have run. Before it, none has been sent. */

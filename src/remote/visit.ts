@@ -6,7 +6,7 @@ import { type Access, endSession, openSession } from '../host/access.js';
 import { isGuest, stepIn } from '../host/api/beside.js';
 import { floorWarning } from '../host/api/disk.js';
 import { checkEnvironment } from '../host/api/environment.js';
-import { expectHold, prepareHold } from '../host/api/expect.js';
+import { expectHold } from '../host/api/expect.js';
 import {
   awaitPlace,
   type Collection,
@@ -118,8 +118,8 @@ class SessionVisit implements Visit {
     // A sweep is a conversation of its own.
     if (this.isSweepDue()) return undefined;
     const { session } = this.link;
-    prepareHold(session, terms, this.checkOnce(terms), expected);
-    const { mirror, drift } = expectHold(session, terms, expected, (answer, collection, isAsExpected) => {
+    const options = { ...terms, first: this.checkOnce(terms) };
+    const { mirror, drift } = expectHold(session, options, expected, (answer, collection, isAsExpected) => {
       if (!isAsExpected) throw new NotAsExpected(this.hear(answer, collection, terms));
       tellCollection(this.access, this.host, collection);
     });
