@@ -1,13 +1,16 @@
 # needs: lib/disk lib/records.awk mirror/drift.awk
+# owns: RB_PLANNED_BY
 # Tells how two listings differ. awk alone would take as long as it took to make them.
 
 # narrow_listings OLD NEW. Prints the records of each path that has one which the other file lacks, and of all under what is
-# gone. Fails where that would not be quick, or if a name has a newline.
+# gone. Fails where that would not be quick, or if a name has a newline. An imprint that was not begun from a drift is in
+# no useful order.
 narrow_listings() {
   local unmatched status line wanted='' tab='	' IFS="$NL"
-  [ "$RB_TOOLS" = gnu ] || return 1
+  [ "$RB_TOOLS" = gnu ] && [ "$RB_PLANNED_BY" != listings ] || return 1
   grep -aqv '//$' "$@" &
-  unmatched=$(diff -a "$@")
+  # Where much has changed places, diff would take far longer than awk.
+  unmatched=$(timeout 0.1 diff -a "$@")
   status=$?
   wait $!
   [ "$?.$status" = 1.1 ] && [ "${#unmatched}" -lt 60000 ] || return 1

@@ -1,5 +1,5 @@
 # needs: mirror/make lib/digest mirror/compare
-# owns: RB_DRIFT RB_EARLY_CHECK RB_EARLY_STATE RB_EPOCH RB_HALF RB_LISTED RB_PUSHED RB_RECALLED RB_UNTOUCHED
+# owns: RB_DRIFT RB_EARLY_CHECK RB_EARLY_STATE RB_EPOCH RB_HALF RB_LISTED RB_RECALLED RB_UNTOUCHED
 # Finds what happened to a mirror since its last push. The imprint, in the file `snapshot`, is how that push left it. It
 # lists the folders in `watch` without descending, so a large ignored folder costs one line.
 
@@ -109,7 +109,7 @@ survey() {
   [ -z "$RB_EPOCH" ] || { echo "$RB_EPOCH $RB_RUN.$RB_SELF" >"$RB_META/surveyed"; } 2>/dev/null
   send_drift "$RB_RUN.$RB_SELF"
   # One edit is mostly followed by another, whose push makes the imprint anew.
-  [ -z "$is_untidy" ] || [ -z "$RB_UNTOUCHED" ] || [ -n "$RB_PUSHED" ] || tidy_imprint 2>/dev/null
+  [ -z "$is_untidy" ] || [ -z "$RB_UNTOUCHED" ] || [ "$RB_PLANNED_BY" = drift ] || tidy_imprint 2>/dev/null
   true
 }
 

@@ -17,7 +17,7 @@ begin_imprint() {
   unseal || return 1
   if [ "$1" = drift ]; then mv -f "$RB_META/current" "$RB_META/snapshot"; else blank "$RB_META/snapshot"; fi &&
     { [ -z "$RB_LISTED" ] || [ ! -s "$RB_META/listed" ] || cat "$RB_META/listed" >>"$RB_META/snapshot"; } || no_room
-  RB_LISTED=
+  RB_LISTED='' RB_PLANNED_BY=$1
 }
 
 set_watch() {
@@ -116,7 +116,6 @@ relist() {
 
 # seal EPOCH
 seal() {
-  RB_PUSHED=1
   await_tick
   write_seal "$1" && printf '%s\n' "$1" >"$RB_MIRROR/.rb-epoch" || no_room
   [ ! -e "$RB_META/borrowed" ] || rm -f "$RB_META/borrowed"

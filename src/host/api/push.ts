@@ -45,10 +45,15 @@ export async function reopenFolders(session: Session): Promise<void> {
   );
 }
 
+/** By its name alone, so that a new folder moves no other, and two listings stay quick to compare. */
+function halfOf(folder: Bytes): number {
+  return Buffer.from(folder, 'latin1').reduce((sum, byte) => sum + byte, 0) % 2;
+}
+
 /** The folders that imprints list. The host lists two halves side by side. */
 export function setWatch(folders: readonly Bytes[]): Step {
   const half = (which: number): Script[] =>
-    calls('watch_folders', [which], folders.filter((_, index) => index % 2 === which).map(relative));
+    calls('watch_folders', [which], folders.filter((folder) => halfOf(folder) === which).map(relative));
   return invoke('mirror/seal', 'set_watch', raw(joinScripts([...half(0), ...half(1)], ' &&\n')));
 }
 
