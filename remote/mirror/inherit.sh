@@ -90,14 +90,3 @@ take_spare() {
   emit_disk
   describe_mirror 0
 }
-
-# send_digests PATH... A listing does not show the set-id bits, so a file with one voids the answer.
-send_digests() {
-  local path
-  cd "$RB_MIRROR" || die sync "cannot enter $RB_MIRROR"
-  for path; do
-    [ ! -u "$path" ] && [ ! -g "$path" ] || set --
-  done
-  [ $# -eq 0 ] || digest "$@" >&4 2>/dev/null
-  end_frame digests
-}

@@ -2,7 +2,7 @@ import type { SpareRule } from '../../config/toolchains.js';
 import { asBytes, type Bytes } from '../../system/bytes.js';
 import type { Session } from '../session.js';
 import { type Mirror, readMirror } from './mirror.js';
-import { inOrder, invoke, raw, regardless, relative, type Step, send } from './step.js';
+import { invoke, raw, regardless, type Step, send } from './step.js';
 
 export interface Spare {
   name: string;
@@ -74,19 +74,4 @@ export async function takeSpare(
 ): Promise<Mirror | undefined> {
   const reply = await send(session, invoke('mirror/inherit', 'take_spare', pool, rulesText(keeps), ...names));
   return reply.ok ? readMirror(session, reply) : undefined;
-}
-
-const DIGESTS_PER_CALL = 400;
-
-/** The SHA-256 of each of the mirror's files, where the host can tell. No path may have a newline. */
-export async function fetchDigests(session: Session, paths: readonly Bytes[]): Promise<(string | undefined)[]> {
-  const batches: Bytes[][] = [];
-  for (let at = 0; at < paths.length; at += DIGESTS_PER_CALL) batches.push(paths.slice(at, at + DIGESTS_PER_CALL));
-  const steps = batches.map((batch) => invoke('mirror/inherit', 'send_digests', ...batch.map(relative)));
-  const answers = (await send(session, inOrder(steps))).frames.filter(({ kind }) => kind === 'digests');
-  return batches.flatMap((batch, at) => {
-    const digests = answers[at]?.body.toString('latin1').match(/(?<=(?:^|\n)\\?)[0-9a-f]{64}/g);
-    // A file that could not be read has no line, and the rest would be taken for their neighbours.
-    return digests?.length === batch.length ? digests : batch.map(() => undefined);
-  });
 }

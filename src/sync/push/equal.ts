@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
-import { fetchDigests } from '../../host/api/spares.js';
+import { fetchDigests } from '../../host/api/digests.js';
 import type { Session } from '../../host/session.js';
 import { kindAt, modeAt, sizeAt, type Tree } from '../tree/tree.js';
 import { contentOf } from './content.js';
