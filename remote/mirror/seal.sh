@@ -106,6 +106,22 @@ confirm_written() {
   esac
 }
 
+# begin_checks FUNCTION, which has calls of confirm_written. Git can work on the mirror meanwhile, but nothing may add to
+# the imprint before end_checks.
+begin_checks() {
+  await_tick
+  blank "$RB_META/objection" || no_room
+  "$1" 3<&- 4>"$RB_META/objection" &
+  RB_CHECK=$!
+}
+
+end_checks() {
+  end_check && return 0
+  [ -s "$RB_META/objection" ] || no_room
+  cat "$RB_META/objection" >&4
+  return 1
+}
+
 # relist FOLDER INNER_FOLDER...: takes a folder that git rewrote as it is now.
 relist() {
   local top="$1"

@@ -1,6 +1,6 @@
 import type { HostConfig } from '../config/host.js';
 import { HostError } from '../system/errors.js';
-import { NOT_INSTALLED, runProgram } from '../system/programs.js';
+import { NOT_INSTALLED, startProgram } from '../system/programs.js';
 import { blockedOtherwise } from '../system/sandbox.js';
 
 /** What ssh would use for a host: lower-case keywords, each with all its values. */
@@ -19,7 +19,7 @@ export function destinationArgs(host: HostConfig): string[] {
 
 /** Only ssh itself knows what Include, Match and its defaults come to. */
 export async function resolveSsh(host: HostConfig): Promise<SshSettings> {
-  const { status, stdout, stderr } = await runProgram('ssh', ['-G', ...destinationArgs(host)]);
+  const { status, stdout, stderr } = await (await startProgram('ssh', ['-G', ...destinationArgs(host)])).done;
   if (status !== 0) {
     const said = stderr.trim().split(/\r?\n/)[0] || `status ${status}`;
     const detail =

@@ -1,5 +1,5 @@
 import { asBytes, type Bytes, bytes, parentOf, splitNul } from '../../system/bytes.js';
-import { calls, joinScripts, type Script } from '../script.js';
+import { calls, joinScripts, type Script, sh } from '../script.js';
 import type { Session } from '../session.js';
 import type { Kind } from './listing.js';
 import { inOrder, invoke, invokeEach, raw, relative, type Step, send } from './step.js';
@@ -123,6 +123,17 @@ export function startTick(): Step {
 /** Takes them into the imprint, or refuses with `disturbed` if they do not hold what was sent. */
 export function confirmWritten({ kind, mode, digest = '', paths }: Written): Step {
   return invoke('mirror/seal', 'confirm_written', TYPES[kind] ?? 'f', octal(mode), digest, ...paths.map(relative));
+}
+
+/** Runs steps from `confirmWritten` in the background. Their refusal, if any, comes from `endChecks`. */
+export function beginChecks(checks: readonly Step[]): Step {
+  const { modules, script } = inOrder([...checks]);
+  const begin = invoke('mirror/seal', 'begin_checks', 'check_written');
+  return { modules: [...modules, ...begin.modules], script: sh`{ check_written() { ${script}; }; ${begin.script}; }` };
+}
+
+export function endChecks(): Step {
+  return invoke('mirror/seal', 'end_checks');
 }
 
 /** Takes a folder and those in it into the imprint, as they are now. */

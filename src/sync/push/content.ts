@@ -14,8 +14,11 @@ export function isAsScanned(tree: Tree, index: number): boolean {
   return now !== undefined && isAsRemembered(tree, index, now);
 }
 
-/** The bytes of a file, or a link's target. It throws, at the latest after the last chunk, unless they are those of the scan. */
-export function* chunksOf(tree: Tree, index: number): Generator<Buffer> {
+/**
+ * The bytes of a file, or a link's target. It throws, at the latest after the last chunk, unless they are those of the scan.
+ * With a `scratch` buffer, each chunk lasts only until the next.
+ */
+export function* chunksOf(tree: Tree, index: number, scratch?: Buffer): Generator<Buffer> {
   const path = localPath(tree.root, tree.paths[index] ?? '');
   const confirm = (isSame: boolean): void => {
     if (!isSame) throw new Error('changed since the scan');
@@ -30,8 +33,8 @@ export function* chunksOf(tree: Tree, index: number): Generator<Buffer> {
   const descriptor = openSync(path, PLAIN_FILE);
   try {
     for (let left = sizeAt(tree, index); left > 0; ) {
-      const chunk = Buffer.allocUnsafe(Math.min(left, CHUNK_BYTES));
-      const count = readSync(descriptor, chunk);
+      const chunk = scratch ?? Buffer.allocUnsafe(Math.min(left, CHUNK_BYTES));
+      const count = readSync(descriptor, chunk, 0, Math.min(left, chunk.length), null);
       confirm(count > 0);
       left -= count;
       yield chunk.subarray(0, count);

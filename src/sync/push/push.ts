@@ -4,6 +4,7 @@ import * as host from '../../host/api/push.js';
 import { inOrder, type Step, send } from '../../host/api/step.js';
 import { markBeginning } from '../../host/api/times.js';
 import { type Bytes, bytes, childOf } from '../../system/bytes.js';
+import { HostError } from '../../system/errors.js';
 import { randomId, shortHash } from '../../system/ids.js';
 import type { Log } from '../../system/log.js';
 import { formatBytes, plural } from '../../system/text.js';
@@ -238,8 +239,7 @@ async function pushWithRsync(input: PushInput, work: Work, files: Tree): Promise
     expectWritten(files, plan.send, signal),
     uploadRepos(session, tree.root, work.repos, signal),
   ]);
-  const [, expected] = await together([writeRepos(input, work), reviseWritten(files, early, vanished, signal)]);
-  const checks = checksOf(input, work, expected);
+  const checks = checksOf(input, work, await reviseWritten(files, early, vanished, signal));
   const paths = [...vanished].map((index) => tree.paths[index] ?? '');
   const untouchable = new Set([...(input.untouchable ?? []), ...paths]);
   const [writes, moreChecks] = await endWrites(input, work, host.removePaths(paths), untouchable);
@@ -250,7 +250,12 @@ async function pushWithRsync(input: PushInput, work: Work, files: Tree): Promise
     );
     input.saveManifest(Object.assign(manifest, rest, { leaving: [...plan.leaving, ...paths] }));
   }
-  return inOrder(writes, relistRepos(work.repos), checks, moreChecks);
+  if (changedRepos(work.repos).length === 0) return inOrder(writes, checks, moreChecks);
+  // Both read every file that was written, so they do it side by side.
+  if (!(await send(session, inOrder(writes, host.beginChecks([...checks, ...moreChecks])))).ok)
+    throw new HostError(session.host.name, 'sync', 'the push could not be finished. Check the free space');
+  await writeRepos(input, work);
+  return inOrder(host.endChecks(), relistRepos(work.repos));
 }
 
 /** Makes the mirror equal to the tree, sending nothing when nothing changed on either side. */

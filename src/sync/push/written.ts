@@ -15,6 +15,7 @@ export interface Expected {
 /** rsync's bytes pass through this process, so it must not be busy for long. */
 const BYTES_AT_ONCE = 1024 * 1024;
 const COST_OF_A_FILE = 32 * 1024;
+const SCRATCH_BYTES = 256 * 1024;
 
 /** In groups of one kind and mode, each small enough for one call. */
 export function groupByMode(tree: Tree, indexes: readonly number[]): number[][] {
@@ -45,10 +46,11 @@ async function expectOf(tree: Tree, group: number[], signal?: AbortSignal): Prom
   const [known, unknown]: [number[], number[]] = [[], []];
   let hash = createHash('sha256');
   let work = 0;
+  const scratch = Buffer.allocUnsafe(SCRATCH_BYTES);
   for (const index of group) {
     const before = hash.copy();
     try {
-      for (const chunk of chunksOf(tree, index)) {
+      for (const chunk of chunksOf(tree, index, scratch)) {
         hash.update(chunk);
         work += chunk.length + COST_OF_A_FILE;
         if (work < BYTES_AT_ONCE) continue;
