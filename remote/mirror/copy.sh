@@ -1,4 +1,4 @@
-# needs: lib/holds lib/disk
+# needs: lib/holds lib/disk lib/join
 # The far end of a copy, on a channel of its own. It joins the hold, so that it cannot outlive it.
 
 join_copy() {
@@ -65,7 +65,7 @@ are_files() {
 send_joined() {
   local most="$1"
   shift
-  ! are_files "$@" || cat "$@" 2>/dev/null | head -c "$most" >&4
+  ! are_files "$@" || join_files "$@" 2>/dev/null | head -c "$most" >&4
   end_frame joined
   stat_find ctime "$@" -prune >&4 2>/dev/null
   end_frame joined-listing

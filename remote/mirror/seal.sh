@@ -1,4 +1,4 @@
-# needs: mirror/drift mirror/prepared
+# needs: mirror/drift mirror/prepared lib/join
 # owns: RB_TICK
 # Builds a push's imprint. It holds only what the push was planned by, and what was checked after it was
 # written. So whatever else changes in the mirror meanwhile shows as drift, and the next push undoes it.
@@ -82,7 +82,7 @@ has_digest() {
 # vouch f|d|l MODE DIGEST PATH... Records what the push wrote, if it still holds what was sent.
 # What is missing, or has another kind or mode, keeps a record that nothing can match.
 vouch() (
-  type=$1 mode=$2 expected=$3 reader=cat
+  type=$1 mode=$2 expected=$3 reader=join_files
   shift 3
   cd "$RB_MIRROR" && printf '?--------- 0 0 0\t%s//\n' "$@" >>"$RB_META/snapshot" || exit 2
   if [ "$type" = l ]; then

@@ -3,7 +3,7 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { Trash } from '../../state/trash.js';
-import { type Bytes, localPath, toBytes, toText } from '../../system/bytes.js';
+import { type Bytes, localPath, parentOf, toBytes, toText } from '../../system/bytes.js';
 import { errorCode, MirrorError, messageOf } from '../../system/errors.js';
 import { makeFolder } from '../../system/files.js';
 import { randomId } from '../../system/ids.js';
@@ -160,6 +160,8 @@ async function landAll(
     const arrived = look(path);
     if (arrived?.isFile()) await smudge(root, staging, path, top, arrived).catch((error) => unready.set(path, error));
   }
+  const parents = new Set(files.map(({ path }) => parentOf(path)));
+  const newFolders = new Set([...parents].filter((folder) => !lookAt(root, folder)));
   await forEachCalmly(files, signal, (output) => {
     const { path } = output;
     if (unready.has(path)) return;
@@ -167,7 +169,7 @@ async function landAll(
       const [staged, arrived] = [localPath(staging, path), look(path)];
       if (!arrived || arrived.isDirectory()) throw new Error('the host could not send it');
       if (input.admit?.(path, staged) === false) return void refused.add(output);
-      const there = lookAt(root, path);
+      const there = newFolders.has(parentOf(path)) ? undefined : lookAt(root, path);
       const stats = local.setMode(staged, input.admit ? lstatSync(staged) : arrived, path, there);
       if (process.platform === 'darwin' && isElf(staged)) foreign.push(toText(path));
       if (there && lander.isContested(path)) contested.push(output);
