@@ -36,6 +36,7 @@ await Promise.all([
   build({ ...library, entryPoints: ['src/index.ts'], splitting: true, outdir: 'dist' }),
   build({ ...program, entryPoints: ['src/cli/main.ts'], outfile: 'dist/cli.cjs' }),
   build({ ...program, entryPoints: ['src/cli/hook.ts'], outfile: 'dist/hook.cjs' }),
+  build({ ...program, entryPoints: ['src/system/head-start.ts'], outfile: 'dist/head-start.cjs', banner: {} }),
 ]);
 if (process.argv.includes('--schemas')) await writeSchemas();
 execFileSync('node_modules/.bin/tsc', { stdio: 'inherit' });

@@ -51,11 +51,10 @@ function attempt(step) {
  * `require`, with V8's compiled code kept from one start to the next. Node has such a cache of its own only from 22.1 on.
  * It holds the functions that have run, so each command has its own, and now and then adds what else it has come to run.
  */
-function requireCached(filename, command) {
+function requireCached(filename, folder, command) {
   const source = fs.readFileSync(filename);
   const build = digest(source).toString('hex');
   const name = digest([filename, process.version, process.arch, command].join('\0')).toString('hex', 0, 8);
-  const folder = attempt(cacheFolder);
   const file = folder && join(folder, name);
   const cachedData = file && attempt(() => readCache(file, build));
   const { Script } = require('node:vm');
@@ -73,6 +72,9 @@ if (args[0] === 'hook' && !args.includes('--help') && !args.includes('-h')) {
   // An agent waits for this on every prompt, so it has a small bundle of its own.
   require('../dist/hook.cjs').hook(args.slice(1)).then(process.exit);
 } else {
-  const { main, cache } = requireCached(join(__dirname, '../dist/cli.cjs'), args[0]);
-  main(args, cache);
+  const folder = attempt(cacheFolder);
+  const isRun = folder && ['run', 'task', 'routed'].includes(args[0]);
+  const headStart = isRun ? attempt(() => new (require('../dist/head-start.cjs').HeadStart)(folder)) : undefined;
+  const { main, cache } = requireCached(join(__dirname, '../dist/cli.cjs'), folder, args[0]);
+  main(args, cache, headStart);
 }

@@ -2,6 +2,7 @@ import { CommanderError } from 'commander';
 import { type CodeCache, keepCheckedIn } from '../config/checked.js';
 import { errorCode, MirrorError, messageOf, UsageError } from '../system/errors.js';
 import { defaultStateDir } from '../system/files.js';
+import { type HeadStart, useHeadStart } from '../system/head-start.js';
 import { packageVersion } from '../system/package.js';
 import { canonicalPath } from '../system/paths.js';
 import { blockedOtherwise, blockedStateFolder } from '../system/sandbox.js';
@@ -70,8 +71,9 @@ async function perform(args: string[], onCommand: (name: string) => void): Promi
 }
 
 /** Ends the process, which an idle stdin or a lingering connection must not keep alive. */
-export async function main(args: string[], cache?: CodeCache): Promise<void> {
+export async function main(args: string[], cache?: CodeCache, headStart?: HeadStart): Promise<void> {
   keepCheckedIn(cache);
+  useHeadStart(headStart);
   let command: string | undefined;
   let _exiting: Promise<never> | undefined;
   const leave = (status: number): void => {

@@ -6,6 +6,7 @@ import { runnerOf } from '../run/service.js';
 import type { Io, RunResult, RunSpec } from '../run/spec.js';
 import type { Stayed } from '../state/stayed.js';
 import { UsageError } from '../system/errors.js';
+import { headStart } from '../system/head-start.js';
 import { showCommand } from '../system/shell.js';
 import { plural } from '../system/text.js';
 import { Timings } from '../system/timings.js';
@@ -31,6 +32,7 @@ async function performRun(words: string[], given: RunOptions): Promise<number> {
   const options = withTaskFlags(given);
   const timings = new Timings();
   const config = loadRemoteConfig(options.config);
+  if (config.source) headStart()?.dependOn(config.source);
   const root = openRoot(options, config, !options.all);
   const spec = readRunSpec(root, config, words, options);
   if (config.source === null)

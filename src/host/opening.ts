@@ -49,9 +49,14 @@ export class Opening {
     this.file = PLAIN_PATH.test(metaFolder) ? `${metaFolder}/opening` : undefined;
   }
 
+  /** Whether the next `command` looks for an opening. */
+  get isTried(): boolean {
+    return this.file !== undefined && !this.isOutdated;
+  }
+
   /** All that the login shell sees. It means the same to sh, fish and tcsh. */
   command(): string {
-    const run = this.file && !this.isOutdated ? `${RUN_OPENING} || ` : '';
+    const run = this.isTried ? `${RUN_OPENING} || ` : '';
     return `exec sh -c '${run}echo rb-open && ${READ_AND_RUN}'${this.file ? ` sh ${this.file}` : ''}`;
   }
 

@@ -206,7 +206,7 @@ export class Session {
     const opening = new Opening(metaFolder);
     for (;;) {
       // First, since a channel takes two round trips to open.
-      const channel = await this.transport.open(opening.command());
+      const channel = await this.transport.open(opening.command(), opening.isTried);
       const nonce = randomId(32);
       this.channel = channel;
       this.parser = new FrameParser(nonce);

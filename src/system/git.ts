@@ -4,6 +4,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { asBytes, type Bytes, toText } from './bytes.js';
 import { errorCode, MirrorError } from './errors.js';
+import { headStart } from './head-start.js';
 import { canonicalPath, currentFolder, gitFolders } from './paths.js';
 
 export interface GitOptions {
@@ -13,6 +14,8 @@ export interface GitOptions {
   allow?: number[];
   /** Any message counts as a failure. */
   mustBeQuiet?: boolean;
+  /** Every run begins with this very command, which changes nothing and reads no input. So it may get a head start. */
+  isRoutine?: boolean;
   onSpawn?(pid: number): void;
   /** Takes the output as it arrives, which is then not kept. */
   onOutput?(chunk: Buffer): void;
@@ -30,17 +33,16 @@ export function withoutGitRedirection(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv
   return Object.fromEntries(Object.entries(env).filter(([name]) => !REDIRECTING.test(name)));
 }
 
-function start(program: string, cwd: string, args: string[], env?: NodeJS.ProcessEnv): ChildProcessWithoutNullStreams {
-  const child = spawn(program, args, {
-    cwd,
-    env: { ...withoutGitRedirection(process.env), GIT_OPTIONAL_LOCKS: '0', ...env },
-  });
+function start(program: string, cwd: string, args: string[], options: GitOptions): ChildProcessWithoutNullStreams {
+  const env = { ...withoutGitRedirection(process.env), GIT_OPTIONAL_LOCKS: '0', ...options.env };
+  const ahead = options.isRoutine ? headStart() : undefined;
+  const child = ahead?.spawn({ program, args, cwd, env, detached: false }) ?? spawn(program, args, { cwd, env });
   child.stdin.on('error', () => {});
   return child;
 }
 
 export function spawnGit(cwd: string, args: string[], env?: NodeJS.ProcessEnv): ChildProcessWithoutNullStreams {
-  return start('git', cwd, args, env);
+  return start('git', cwd, args, { env });
 }
 
 function outputOf(
@@ -87,7 +89,7 @@ function outputOf(
 }
 
 export async function git(cwd: string, args: string[], options: GitOptions = {}): Promise<Buffer> {
-  return outputOf(spawnGit(cwd, args, options.env), cwd, args, options);
+  return outputOf(start('git', cwd, args, options), cwd, args, options);
 }
 
 /** The output as text, without its last newline. */
@@ -140,6 +142,6 @@ export async function gitAt(root: string, top: Bytes, args: string[], options: G
     return git(folder, args, index ? { ...options, env: { GIT_INDEX_FILE: index, ...options.env } } : options);
   }
   const escaped = top.replace(/[^\w/]/g, (byte) => `\\0${byte.charCodeAt(0).toString(8).padStart(3, '0')}`);
-  const child = start('sh', root, ['-c', ENTER_AND_RUN, 'sh', `./${escaped}/.`, ...args], options.env);
+  const child = start('sh', root, ['-c', ENTER_AND_RUN, 'sh', `./${escaped}/.`, ...args], options);
   return outputOf(child, folder, args, options);
 }

@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import type { HeadStart } from '../system/head-start.js';
 import { type Channel, type ChannelEnd, collectTail } from './transport.js';
 
 /** How long to wait for stderr's end, which a ProxyCommand or a daemon may keep open for ever. */
@@ -9,9 +10,21 @@ export interface ChildChannel extends Channel {
   stderr(): string;
 }
 
+interface ChildOptions {
+  env?: NodeJS.ProcessEnv;
+  cwd?: string;
+  /** For a child that the launcher may have started already. */
+  ahead?: HeadStart;
+}
+
 /** A child in a session of its own: Ctrl-C reaches only us, and it cannot prompt on the terminal. */
-export function childChannel(program: string, args: string[], env?: NodeJS.ProcessEnv, cwd = '/'): ChildChannel {
-  const child = spawn(program, args, { detached: true, env, cwd });
+export function childChannel(
+  program: string,
+  args: string[],
+  { env = process.env, cwd = '/', ahead }: ChildOptions = {},
+): ChildChannel {
+  const options = { cwd, env, detached: true };
+  const child = ahead?.spawn({ program, args, ...options }) ?? spawn(program, args, options);
   const stderr = collectTail(child.stderr);
   child.stdin.on('error', () => {});
   const ended = new Promise<ChannelEnd>((resolve) => {

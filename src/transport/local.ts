@@ -24,7 +24,7 @@ async function tunnel(port: number, host: string): Promise<Channel> {
 export function localTransport(host: HostConfig): Transport {
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => LOGIN_VARIABLE.test(name)));
   return {
-    open: async (command) => childChannel('/bin/sh', ['-c', command], env),
+    open: async (command) => childChannel('/bin/sh', ['-c', command], { env }),
     async recover(end) {
       throw new HostError(
         host.name,

@@ -2,6 +2,7 @@ import { execFile, spawn } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import type { HostConfig } from '../config/host.js';
 import { HostError } from '../system/errors.js';
+import { headStart } from '../system/head-start.js';
 import { childChannel } from './child.js';
 import type { ControlSocket } from './control-socket.js';
 import { destinationArgs, resolveSsh, setting } from './ssh-config.js';
@@ -79,10 +80,14 @@ export class OpenSshTransport implements Transport {
     this.backoff = new Backoff(host);
   }
 
-  async open(command: string): Promise<Channel> {
-    this.usedSocket = this.options.socket?.isOpen() ?? false;
+  async open(command: string, isRoutine = false): Promise<Channel> {
+    const { socket } = this.options;
+    this.usedSocket = socket?.isOpen() ?? false;
     if (!this.usedSocket) await this.resolve();
-    const channel = childChannel('ssh', [...this.args('BatchMode=yes'), command]);
+    // No host is logged in to on a guess.
+    const ahead = isRoutine && this.usedSocket ? headStart() : undefined;
+    if (socket) ahead?.dependOn(socket.path);
+    const channel = childChannel('ssh', [...this.args('BatchMode=yes'), command], { ahead });
     this.said = () => channel.stderr().replace(NOTICES, '');
     return { ...channel, ended: channel.ended.then((end) => ({ ...end, stderr: end.stderr.replace(NOTICES, '') })) };
   }

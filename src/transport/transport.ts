@@ -18,8 +18,8 @@ export interface Channel {
 }
 
 export interface Transport {
-  /** Has the host's login shell run a command. */
-  open(command: string): Promise<Channel>;
+  /** Has the host's login shell run a command. A routine one changes nothing unasked, and the next run will give it too. */
+  open(command: string, isRoutine?: boolean): Promise<Channel>;
   /**
    * Called when a channel ended, or stayed silent, before its command was heard from.
    * Returns if another try may work, and otherwise throws the error to report.

@@ -14,6 +14,7 @@ import {
 } from '../../system/bytes.js';
 import { errorCode, isMissing, MirrorError } from '../../system/errors.js';
 import { gitAt, isText } from '../../system/git.js';
+import { headStart } from '../../system/head-start.js';
 import { gitFolders, isGone, jjRepository, PROJECT_FILE, shareRepository } from '../../system/paths.js';
 import { ANY_DEPTH, anchored, anywhere, fromFolder, type Matcher, scopeOf } from './globs.js';
 import { IgnoreFiles, userIgnoreFile } from './ignore-files.js';
@@ -63,7 +64,10 @@ class Scanner {
     if (isText(top) && jjRepository(this.folderOf(top))) this.jjTops.push(top);
     if (!isText(top)) this.notes.push(`the mirror has no ${toText(top)}/.git, since that path is not UTF-8. Rename it`);
     const nested = new Set<Bytes>();
-    const [output, cache] = await Promise.all([gitAt(this.root, top, LIST_FILES), this.opening]);
+    const [output, cache] = await Promise.all([
+      gitAt(this.root, top, LIST_FILES, { isRoutine: top === '' }),
+      this.opening,
+    ]);
     this.cache = cache;
     const listing = output.toString('latin1');
     let previous = '';
@@ -287,7 +291,7 @@ export async function scanTree(
   project: Pick<ProjectConfig, 'include' | 'exclude' | 'workspace'>,
   cacheFolder?: string,
 ): Promise<Tree> {
-  const readAt = Date.now();
+  const readAt = headStart()?.earliestStart() ?? Date.now();
   if (isGone(root)) throw new MirrorError(`${root} no longer exists`);
   const isInGit = gitFolders(root) !== undefined;
   const opening = isInGit && cacheFolder ? StatCache.open(cacheFolder, root) : undefined;

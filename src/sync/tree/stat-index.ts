@@ -53,5 +53,7 @@ export async function changedInIndex(folder: string, root: string): Promise<Byte
   const args = [`--git-dir=${folder}`, '--work-tree=.', ...SETTINGS.flatMap((setting) => ['-c', `core.${setting}`])];
   const env = { GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' };
   // git passes over a file that it cannot look at, with a message and status 0.
-  return splitNul(await git(root, [...args, 'diff-files', '--name-only', '-z'], { env, mustBeQuiet: true }));
+  return splitNul(
+    await git(root, [...args, 'diff-files', '--name-only', '-z'], { env, mustBeQuiet: true, isRoutine: true }),
+  );
 }

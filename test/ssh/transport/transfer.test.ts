@@ -75,7 +75,7 @@ function stage(sandbox, script = 'exec rsync "$@"', timeout = 10) {
     return {
       async stream(_, request) {
         const serve = `use_root() { :; }; serve_rsync() { shift; ${script}; }; ${request}`;
-        channel = childChannel('sh', ['-c', serve], process.env, far);
+        channel = childChannel('sh', ['-c', serve], { cwd: far });
         return channel;
       },
       call: async () => new Reply(true, []),
