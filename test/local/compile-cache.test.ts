@@ -43,6 +43,19 @@ test('is written once, and then taken as it is', async ({ sandbox }) => {
   expect([files(), statSync(file).mtimeMs]).toEqual([[file], written]);
 });
 
+test('is written anew ever more seldom', async ({ sandbox }) => {
+  const { start, files } = install(sandbox);
+  await start();
+  const [file] = files();
+  const isRenewedAfter = async (seconds) => {
+    const then = Date.now() / 1000 - seconds;
+    utimesSync(file, then, then);
+    await start();
+    return statSync(file).mtimeMs > (then + 1) * 1000;
+  };
+  expect([await isRenewedAfter(60), await isRenewedAfter(60), await isRenewedAfter(200)]).toEqual([true, false, true]);
+});
+
 test('gives way to a new build of the same length', async ({ sandbox }) => {
   const { start, build } = install(sandbox);
   await start();
