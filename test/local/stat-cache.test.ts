@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { chmodSync, mkdirSync, renameSync, rmSync, statSync, symlinkSync, truncateSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { vi } from 'vitest';
@@ -54,6 +55,12 @@ test('gives the same tree with git as its stat cache as without', async ({ sandb
     'a file that became a folder': () => rmSync(at('c/2')) ?? mkdirSync(at('c/2')),
     'a folder that became a link': () => renameSync(at('d'), at('moved')) ?? symlinkSync('moved', at('d')),
     'a file that is no longer tracked': () => client.git(root, 'rm', '-q', '--cached', 'e/1', 'e/3'),
+    'a conflict': () => {
+      const id = client.git(root, 'rev-parse', ':g/3');
+      const input = `0 ${id} 0\tg/3\n${[1, 2, 3].map((stage) => `100644 ${id} ${stage}\tg/3\n`).join('')}`;
+      execFileSync('git', ['update-index', '--index-info'], { cwd: root, env: client.env, input });
+    },
+    'a new tracked file among many': () => writeFiles(root, { 'many/1000a': '' }) ?? client.git(root, 'add', 'many'),
     'an ignore rule': () => writeFiles(root, { '.gitignore': 'e/1' }),
     'an exclude': () => writeFiles(root, { '.mirror.yaml': 'exclude: [f/2]' }),
     "a nested repository's exclude": () => writeFiles(root, { 'nested/.mirror.yaml': 'exclude: [many/2]' }),

@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { makePlan } from '../../src/sync/push/plan.js';
 import { replan } from '../../src/sync/push/replan.js';
 import { spaceNeeded } from '../../src/sync/push/room.js';
@@ -73,6 +74,25 @@ test.for([
   const input = inputOf({ here });
   const changes = words(drift).map((change) => ({ ...change, sign: change.path[0], path: change.path.slice(1) }));
   expect(summary(input, await replan(input, manifestOf('a d/ d/b'), changes))).toEqual(expected);
+});
+
+test('sends exactly the files that differ, however they lie among the others', async () => {
+  const fates = fc.array(fc.constantFrom(...Array(12).fill('same'), 'edited', 'added', 'removed'), {
+    maxLength: 200,
+    size: 'max',
+  });
+  const check = async (all) => {
+    const line = (...kinds) =>
+      all
+        .flatMap((fate, at) =>
+          kinds.includes(fate) ? `f${at}${kinds.includes('added') && fate === 'edited' ? '=x' : ''}` : [],
+        )
+        .join(' ');
+    const input = inputOf({ here: line('same', 'edited', 'added') });
+    const plan = await replan(input, manifestOf(line('same', 'edited', 'removed')), []);
+    expect(summary(input, plan)).toEqual([line('edited', 'added').replaceAll('=x', ''), line('removed'), '']);
+  };
+  await fc.assert(fc.asyncProperty(fates, check), { seed: 1, numRuns: 50 });
 });
 
 test.for([

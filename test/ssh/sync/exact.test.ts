@@ -3,7 +3,7 @@ import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, symlinkSync, 
 import { join } from 'node:path';
 import { hasFired, once, withLocalShim } from '../../support/faults.mjs';
 import { floor, plantMirror } from '../../support/plant.mjs';
-import { expect, test, which, writeFiles } from '../../support/test.mjs';
+import { expect, SHELLS, test, which, writeFiles } from '../../support/test.mjs';
 import { manyFiles, readMirror, readTree } from '../../support/trees.mjs';
 
 const LARGE = 'x'.repeat(300_000);
@@ -23,6 +23,15 @@ test.for([
   expect(hasFired(host)).toBe(true);
   expect(readMirror(host)).toEqual(readTree(root));
 });
+
+test.for(SHELLS)(
+  'starts no command on a file that was spoilt while git read it, under %s',
+  async (shell, { world }) => {
+    const { client, root, host } = await world.simple({ shell, files: manyFiles() });
+    host.shim('find', once('*-perm*', `for file in ${host.root}/app-*/many/7; do printf y 1<>$file; done`));
+    expect([await client.ok(root, 'cat many/7; git status --porcelain'), hasFired(host)]).toEqual(['7', true]);
+  },
+);
 
 test('undoes a mode that a folder had here only while it was copied', async ({ world }) => {
   const { client, root, host } = await world.simple({ files: manyFiles() });
