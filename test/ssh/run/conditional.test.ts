@@ -94,6 +94,22 @@ test('plans again if the last listing has changed since its run', async ({ world
   expect([(await run.done).stdout, runsOf(host)]).toEqual(['newb', 'ran\n']);
 });
 
+test('plans again if a listing was cut short before anyone heard of it', async ({ world }) => {
+  const { client, root, host } = await world.simple({ files: FILES });
+  await client.ok(root);
+  host.sh('cd "$ROOT"/app-*; echo theirs >b');
+  host.shim(
+    'cmp',
+    'if mkdir ~/cut 2>/dev/null; then until [ -e ~/kill ]; do sleep 0.02; done; kill -KILL $PPID; fi; exec $REAL "$@"',
+  );
+  const pull = client.start(['pull', 'out'], { cwd: root });
+  await until(() => host.has(`${host.home}/cut`));
+  pull.child.kill('SIGKILL');
+  await pull.done;
+  host.sh('touch ~/kill');
+  expect(await client.ok(root, 'cat b')).toBe('b');
+});
+
 test('writes nothing at either end, and waits its turn, if the host has no slot', async ({ world }) => {
   const scene = await world.simple({ files: FILES, defaults: { slots: 1 } });
   const { client, root, host } = scene;

@@ -28,7 +28,7 @@ test.for(SHELLS)(
   'starts no command on a file that was spoilt while git read it, under %s',
   async (shell, { world }) => {
     const { client, root, host } = await world.simple({ shell, files: manyFiles() });
-    host.shim('find', once('*-perm*', `for file in ${host.root}/app-*/many/7; do printf y 1<>$file; done`));
+    host.shim('find', once('*many/7*-perm*', `for file in ${host.root}/app-*/many/7; do printf y 1<>$file; done`));
     expect([await client.ok(root, 'cat many/7; git status --porcelain'), hasFired(host)]).toEqual(['7', true]);
   },
 );
