@@ -2,9 +2,8 @@
 # owns: RB_PLANNED_BY
 # Tells how two listings differ. awk alone would take as long as it took to make them.
 
-# narrow_listings OLD NEW. Prints the records of each path that has one which the other file lacks, and of all under what is
-# gone. Fails where that would not be quick, or if a name has a newline. An imprint that was not begun from a drift is in
-# no useful order.
+# narrow_listings OLD NEW. Prints all records of each path that has one which the other file lacks. Fails if a name has a
+# newline, or where it would not be quick: an imprint that was not begun from a drift is in no useful order.
 narrow_listings() {
   local unmatched status line wanted='' tab='	' IFS="$NL"
   [ "$RB_TOOLS" = gnu ] && [ "$RB_PLANNED_BY" != listings ] || return 1
@@ -15,8 +14,7 @@ narrow_listings() {
   wait $!
   [ "$?.$status" = 1.1 ] && [ "${#unmatched}" -lt 60000 ] || return 1
   for line in $unmatched; do
-    case $line in *"gone$tab"*) line=${line%/} ;; *"$tab"*) ;; *) continue ;; esac
-    wanted=$wanted$NL$tab${line#*"$tab"}
+    case $line in *"$tab"*) wanted=$wanted$NL$tab${line#*"$tab"} ;; esac
   done
   [ -n "$wanted" ] && grep -aF -e "${wanted#"$NL"}" "$@"
 } 2>/dev/null

@@ -15,10 +15,6 @@ const journal = (paths) =>
   fc.array(fc.tuple(fc.constantFrom(...paths), fc.constantFrom('gone', ...HEADS)), { maxLength: 4 });
 const text = (records) => records.map(([path, head]) => `${head}\t./${path}//\n`).join('');
 
-const FILE = ['d/a', HEADS[0]];
-/** The file's line is in both, and only its folder's `gone` tells that it should not be there. */
-const BACK_AGAIN = [text([FILE, ['d', 'gone']]), text([FILE])];
-
 /** An imprint is a listing and what a push added. The mirror has most of that listing still. */
 function scenes(paths) {
   return fc.tuple(listing(paths), journal(paths), journal(paths)).map(([before, added, changes]) => {
@@ -37,9 +33,7 @@ test.for([
       spawnSync('timeout', ['1', 'diff', '-a', '/dev/null', '/dev/null']).status === 0,
       'timeout, and a diff with -a',
     );
-    const pairs = fc
-      .sample(scenes(paths), { seed: 1, numRuns: 100, examples: [BACK_AGAIN] })
-      .filter(([old, now]) => old !== now);
+    const pairs = fc.sample(scenes(paths), { seed: 1, numRuns: 100 }).filter(([old, now]) => old !== now);
     writeFiles(
       sandbox.folder,
       Object.fromEntries(

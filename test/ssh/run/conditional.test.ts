@@ -100,13 +100,14 @@ test('plans again if a listing was cut short before anyone heard of it', async (
   host.sh('cd "$ROOT"/app-*; echo theirs >b');
   host.shim(
     'cmp',
-    'if mkdir ~/cut 2>/dev/null; then until [ -e ~/kill ]; do sleep 0.02; done; kill -KILL $PPID; fi; exec $REAL "$@"',
+    'if mkdir ~/cut 2>/dev/null; then until [ -e ~/kill ]; do sleep 0.02; done; kill -KILL $PPID; touch ~/killed; fi; exec $REAL "$@"',
   );
   const pull = client.start(['pull', 'out'], { cwd: root });
   await until(() => host.has(`${host.home}/cut`));
   pull.child.kill('SIGKILL');
   await pull.done;
   host.sh('touch ~/kill');
+  await until(() => host.has(`${host.home}/killed`));
   expect(await client.ok(root, 'cat b')).toBe('b');
 });
 
