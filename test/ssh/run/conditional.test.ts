@@ -108,6 +108,8 @@ test('plans again if a listing was cut short before anyone heard of it', async (
   await pull.done;
   host.sh('touch ~/kill');
   await until(() => host.has(`${host.home}/killed`));
+  // The session's group would keep them for a second more.
+  host.sh('rm -f "$ROOT"/.rb-holds/*');
   expect(await client.ok(root, 'cat b')).toBe('b');
 });
 
