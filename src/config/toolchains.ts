@@ -351,6 +351,18 @@ export const SPARE_RULES: readonly SpareRule[] = [
 
 export const INSTALLERS = TOOLCHAINS.filter((toolchain): toolchain is Installer => toolchain.prepare !== undefined);
 
+/** Files that fix the versions of dependencies. Some are of tools that have no row. */
+export const LOCK_FILES: readonly string[] = [
+  ...new Set(INSTALLERS.map(({ prepare }) => prepare.lock)),
+  ...'poetry.lock Pipfile.lock pdm.lock Gemfile.lock composer.lock go.work'.split(' '),
+];
+
+/** A folder with one of these is the top of a project or package. */
+export const BUILD_FILES: readonly string[] =
+  'package.json Makefile makefile GNUmakefile Cargo.toml go.mod pyproject.toml Pipfile Gemfile composer.json'.split(
+    ' ',
+  );
+
 export const TOOL_CACHES: readonly string[] = OWN_FOLDERS.flatMap(({ caches }) => caches ?? []);
 
 /** These files prove a folder that its own build tool checks. */

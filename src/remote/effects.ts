@@ -2,13 +2,15 @@ import { readFileSync } from 'node:fs';
 import { INSTALLS, LITTER, OWN_FOLDERS } from '../config/toolchains.js';
 import { fetchPlatform, fetchWritten, type Written } from '../host/api/written.js';
 import type { Session } from '../host/session.js';
+import { earliestChange } from '../state/runs.js';
 import type { Stayed } from '../state/stayed.js';
-import { missingThere, onlyHere, unsentSettings, within } from '../sync/pull/absent.js';
+import { missingThere } from '../sync/pull/absent.js';
 import type { Changes } from '../sync/pull/changes.js';
 import { isForeignPlatform, isNative, mapReport } from '../sync/pull/content.js';
 import type { Output } from '../sync/pull/outputs.js';
 import { addTwins, twinsOf } from '../sync/pull/overtaken.js';
 import { loadPulled } from '../sync/pull/pulled.js';
+import { looseUnsent, usualUnsent } from '../sync/pull/unsent.js';
 import { isProgram, OBJECT, planWritten, type WrittenPlan } from '../sync/pull/written.js';
 import type { Manifest } from '../sync/push/manifest.js';
 import { anchored, anywhere, type Matcher } from '../sync/tree/globs.js';
@@ -34,6 +36,7 @@ export interface EffectsInput {
   written: Written | undefined;
   served: ReadonlySet<Bytes>;
   startedAt: number;
+  hasFailed?: boolean;
   isFreshOnly: boolean;
   isExcluded(path: Bytes): boolean;
 }
@@ -68,8 +71,6 @@ export class Effects {
   private readonly edited: Set<Bytes>;
   /** What a glob asks for is pulled, whatever it is. */
   private readonly isNamed: Matcher;
-  /** Found before the landing, which may bring the host's own. */
-  private readonly unsentSettings: Bytes[];
 
   private constructor(
     private readonly input: EffectsInput,
@@ -78,11 +79,10 @@ export class Effects {
     readonly hasNews: boolean,
     private readonly isForeign: boolean,
     private readonly orphans: Bytes[],
-    private readonly unsent: Bytes[],
+    /** Found before the landing, which may bring the host's own. */
+    private readonly unsent: Record<'files' | 'folders', Bytes[]>,
   ) {
     this.isNamed = anchored(input.run.pull);
-    const isThere = within(input.manifest.kept);
-    this.unsentSettings = unsentSettings(input.run.root, input.manifest.paths).filter((path) => !isThere(path));
     this.edited = new Set(input.changes.edited.map(({ path }) => path));
   }
 
@@ -119,9 +119,15 @@ export class Effects {
     const added = new Set(changes.added.map(({ path }) => path));
     const left = orphans.filter((path) => !added.has(path));
     const named = [...left, ...added];
-    const unsent = onlyHere(run.root, input.manifest, written).filter(
-      (folder) => !named.some((path) => path.startsWith(`${folder}/`)),
-    );
+    const sides = { root: run.root, manifest: input.manifest, places, pulled: facts.pulled };
+    const usual = usualUnsent(sides);
+    // To look everywhere would slow each run, and to name the same files each time would bury the other warnings.
+    const looksEverywhere = input.hasFailed || written.state === 'unknown';
+    const loose = looksEverywhere ? looseUnsent(sides, earliestChange({ began: 0, ...run })) : [];
+    const unsent = {
+      files: [...new Set([...usual.files, ...loose])],
+      folders: usual.folders.filter((folder) => !named.some((path) => path.startsWith(`${folder}/`))),
+    };
     return new Effects(input, plan, written.state !== 'same', isForeign, left, unsent);
   }
 
@@ -155,9 +161,9 @@ export class Effects {
   /** A `make clean` in a new mirror finds nothing to delete, and must not seem to have cleaned up here. */
   tellOrphans(log: Log): void {
     const { orphans, unsent, input } = this;
-    if (unsent.length > 0)
+    if (unsent.folders.length > 0)
       log.warn(
-        `${listSome(unsent.map(toText))}: only here, since ignored files are not sent, so this command could not use or delete that. Build it on ${input.session.host.name} too, or delete it yourself`,
+        `${listSome(unsent.folders.map(toText))}: only here, since ignored files are not sent, so this command could not use or delete that. Build it on ${input.session.host.name} too, or delete it yourself`,
       );
     if (orphans.length > 0)
       log.warn(
@@ -166,9 +172,9 @@ export class Effects {
   }
 
   /** Whoever has excluded such a file knows that it stays. */
-  tellUnsentSettings(log: Log, exclude: readonly string[]): void {
+  tellUnsentFiles(log: Log, exclude: readonly string[]): void {
     const isExcluded = anywhere(exclude);
-    const unsent = this.unsentSettings.filter((path) => !isExcluded(path));
+    const unsent = this.unsent.files.filter((path) => !isExcluded(path));
     if (unsent.length > 0)
       log.warn(
         `${listSome(unsent.map(toText))}: ignored, so not sent, and this command could not read that. In ${PROJECT_FILE}, include sends it, and exclude ends this warning`,

@@ -177,6 +177,7 @@ export async function bringResults({ stateDir, log }: Access, wanted: Results, s
           written,
           served,
           startedAt,
+          hasFailed,
           isFreshOnly,
           isExcluded,
         })
@@ -231,7 +232,7 @@ export async function bringResults({ stateDir, log }: Access, wanted: Results, s
     );
   effects?.recordUnpulled(log);
   effects?.tellOrphans(log);
-  effects?.tellUnsentSettings(log, results.snapshot?.tree.exclude ?? project.exclude);
+  effects?.tellUnsentFiles(log, results.snapshot?.tree.exclude ?? project.exclude);
   effects?.tellOutdatedInstalls(log, landed);
   // The outputs are here, so a link that fails now costs only the mirror's early release.
   if (!survey.isFinished)

@@ -1,6 +1,6 @@
 import { LITTER } from '../../config/toolchains.js';
 import type { Written } from '../../host/api/written.js';
-import { asBytes, type Bytes, childOf, hasAncestorIn, parentOf, withoutSlash } from '../../system/bytes.js';
+import { type Bytes, hasAncestorIn, parentOf, withoutSlash } from '../../system/bytes.js';
 import type { Manifest } from '../push/manifest.js';
 import { lookAt } from '../tree/look.js';
 import { isSafePath } from './outputs.js';
@@ -10,13 +10,6 @@ import { type Pulled, pulledInTurn } from './pulled.js';
 
 /** The name of a version that could not replace a local file. No mirror ever had it. */
 const BESIDE = /\.(from-[\w-]+|shard-[\d-]+)$/;
-
-/** Folders that later commands read or clean, beside a file that builds something. Reports are neither. */
-const PRODUCTS = ['build', 'dist', 'out', 'bin', 'obj', 'lib', 'gen', 'generated'].map(asBytes);
-const BUILD_FILE = /\/(package\.json|(GNUm|M|m)akefile)$/;
-
-/** What dotenv and its kin read. */
-const SETTINGS = ['.env', '.env.local', '.env.test', '.env.development', '.env.production'].map(asBytes);
 
 export function within(names: Iterable<Bytes>): (path: Bytes) => boolean {
   const places = new Set([...names].map(withoutSlash));
@@ -63,32 +56,4 @@ export function missingThere(
     return stats !== undefined && pulledInTurn(pulled, path, stats) !== undefined;
   };
   return { deleted: absent.filter(isDeleted), orphans: absent.filter(isOrphan) };
-}
-
-function besideBuildFiles(paths: readonly Bytes[], names: readonly Bytes[]): Bytes[] {
-  const tops = new Set([asBytes(''), ...paths.filter((path) => BUILD_FILE.test(path)).map(parentOf)]);
-  return [...tops].flatMap((top) => names.map((name) => childOf(top, name)));
-}
-
-/** Files of settings that the command would have read here, and that were not pushed. */
-export function unsentSettings(root: string, paths: readonly Bytes[]): Bytes[] {
-  return besideBuildFiles(paths, SETTINGS).filter(
-    (path) => lookAt(root, path)?.isDirectory() === false && !paths.includes(path),
-  );
-}
-
-/** Output folders that the mirror had neither before the command nor after. To ask git for all ignored ones would slow each run. */
-export function onlyHere(
-  root: string,
-  { kept, paths }: Pick<Manifest, 'kept' | 'paths'>,
-  { places }: Written,
-): Bytes[] {
-  const isThere = within([...kept, ...places]);
-  const folders = besideBuildFiles(paths, PRODUCTS).filter(
-    (folder) => lookAt(root, folder)?.isDirectory() && !isThere(folder),
-  );
-  const unsent = new Set(folders);
-  for (const path of unsent.size > 0 ? [...paths, ...places] : [])
-    for (let each = path; each !== ''; each = parentOf(each)) unsent.delete(each);
-  return [...unsent];
 }

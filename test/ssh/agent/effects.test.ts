@@ -247,6 +247,29 @@ test('names the ignored settings that the command lacked, unless they are exclud
     expect(await task('[ ! -e .env ]')).toContain('warning: .env, web/.env.test: ignored');
 });
 
+test("names an ignored lock file, unless it is a copy of the host's", async ({ world }) => {
+  const { root, task } = await scene(world, { '.gitignore': '*.lock', 'crate/Cargo.toml': '' });
+  writeFiles(root, { 'crate/Cargo.lock': 'mine', 'server.lock': '' });
+  const resolve = 'for f in crate/Cargo.lock uv.lock; do [ -e $f ] || printf host >$f; done';
+  for (const _ of ['cold', 'warm']) expect(await task(resolve)).toContain('warning: crate/Cargo.lock: ignored');
+});
+
+test("names loose ignored programs and sources in a mirror's first task, and in one that fails", async ({ world }) => {
+  const noise = { 'src/a.o': '', 'notes.local.md': '', '.agent/settings.local.ts': '', 'src/made.local.ts': '' };
+  const files = { '.gitignore': '*.local.*\n*.o\napp', 'src/a.ts': '', 'README.md': '', '.agent/settings.ts': '' };
+  const { root, host, task, start, program } = await scene(world, files);
+  writeFiles(root, { ...noise, 'src/keys.local.ts': '' });
+  program('app', '');
+  const warning = 'warning: app, src/keys.local.ts: ignored';
+  expect(await task('touch src/made.local.ts')).toContain(warning);
+  expect(await task('true')).not.toContain('warning');
+  const failing = start('echo ready; until [ -e ~/go ]; do sleep 0.05; done; false');
+  await until(() => failing.stdout());
+  writeFiles(root, { 'src/too-new.ts': '' });
+  host.sh('touch go');
+  expect((await failing.done).stderr).toContain(warning);
+});
+
 test('prepares again when a file of its making was changed here', async ({ world }) => {
   const prepare = { run: 'mkdir -p gen; printf host >gen/client' };
   const { root, task } = await scene(world, { '.mirror.yaml': project({ prepare }), '.gitignore': 'gen' });
