@@ -31,7 +31,7 @@ list_batch() {
   local IFS="$NL"
   set -f
   # shellcheck disable=SC2086
-  [ -z "$RB_BATCH" ] || stat_find ctime $RB_BATCH -mindepth 1 -maxdepth 1 ! -type d
+  [ -z "$RB_BATCH" ] || stat_find ctime $RB_BATCH -mindepth 1 -maxdepth 1
   set +f
   RB_BATCH=
 }
@@ -46,7 +46,7 @@ walk_ignored() {
   case $RB_LITTER in *" ${1##*/} "*) return 0 ;; esac
   case $RB_PREPARE_MADE in *"$NL$1$NL"*) list_toolchain_folder "$1" prepared; return ;; esac
   case $1 in
-    *"$NL"*) stat_find ctime "$1" -mindepth 1 -maxdepth 1 ! -type d ;;
+    *"$NL"*) stat_find ctime "$1" -mindepth 1 -maxdepth 1 ;;
     *) RB_BATCH=$RB_BATCH$1$NL ;;
   esac
   [ "${#RB_BATCH}" -lt 32000 ] || list_batch

@@ -4,9 +4,10 @@ import { fetchPlatform, fetchWritten, type Written } from '../host/api/written.j
 import type { Session } from '../host/session.js';
 import { earliestChange } from '../state/runs.js';
 import type { Stayed } from '../state/stayed.js';
-import { missingThere } from '../sync/pull/absent.js';
+import { missingThere, within } from '../sync/pull/absent.js';
 import type { Changes } from '../sync/pull/changes.js';
 import { isForeignPlatform, isNative, mapReport } from '../sync/pull/content.js';
+import { madeEmpty, vanished } from '../sync/pull/folders.js';
 import type { Output } from '../sync/pull/outputs.js';
 import { addTwins, twinsOf } from '../sync/pull/overtaken.js';
 import { loadPulled } from '../sync/pull/pulled.js';
@@ -77,6 +78,7 @@ export class Effects {
     readonly plan: WrittenPlan,
     /** The host has a newer listing than the one that it compares with. */
     readonly hasNews: boolean,
+    readonly goneFolders: Bytes[],
     private readonly isForeign: boolean,
     private readonly orphans: Bytes[],
     /** Found before the landing, which may bring the host's own. */
@@ -114,6 +116,13 @@ export class Effects {
       if (run.pullChanged) plan.outputs.push(source);
       else if (!isNamed(source.path)) plan.stayed.set(source.path, 'unwanted');
     }
+    const isIgnored = within(places);
+    for (const folder of madeEmpty(changes, written, input.startedAt)) {
+      const { path } = folder;
+      const isWanted = isIgnored(path) || (run.pullChanged && !hasAncestorIn(toolchains, path));
+      if (isWanted && !facts.look(path)?.isDirectory()) plan.outputs.push(folder);
+    }
+    const goneFolders = vanished(input.manifest.kept, written).filter((path) => !isExcluded(path));
     const { deleted, orphans } = missingThere(run.root, facts.pulled, input.manifest, written);
     plan.deleted = [...new Set([...plan.deleted, ...deleted])];
     const added = new Set(changes.added.map(({ path }) => path));
@@ -128,7 +137,7 @@ export class Effects {
       files: [...new Set([...usual.files, ...loose])],
       folders: usual.folders.filter((folder) => !named.some((path) => path.startsWith(`${folder}/`))),
     };
-    return new Effects(input, plan, written.state !== 'same', isForeign, left, unsent);
+    return new Effects(input, plan, written.state !== 'same', goneFolders, isForeign, left, unsent);
   }
 
   /** Makes a staged file fit for this machine, or says that it is to stay on the host. */

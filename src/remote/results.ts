@@ -205,7 +205,10 @@ export async function bringResults({ stateDir, log }: Access, wanted: Results, s
   };
   const { offers } = survey;
   const gone = [...(sources?.deleted ?? []), ...(effects?.plan.deleted ?? [])].filter((path) => !isExcluded(path));
-  const removals = { ...(await confirmDeleted(session, run.root, gone)), outdated: effects?.plan.outdated ?? [] };
+  const removals = {
+    ...(await confirmDeleted(session, run.root, gone, effects?.goneFolders)),
+    outdated: effects?.plan.outdated ?? [],
+  };
   const landed = await pull({
     mirror,
     outputs: [...outputs.values()],

@@ -63,6 +63,17 @@ test.for([
   expect(existsSync(file) ? 'stays' : trash().includes('d/f=old') ? 'trashed' : 'gone').toBe(fate);
 });
 
+test('takes a folder that has only folders, and none from beside a file or through a link', async ({ sandbox }) => {
+  const { root, remove } = await scene(sandbox, {});
+  for (const folder of ['hollow/a/b', 'linked', '../outside/empty']) mkdirSync(join(root, folder), { recursive: true });
+  symlinkSync('../../outside', join(root, 'linked/link'));
+  remove({ folders: ['linked', 'hollow', 'd'] });
+  expect(['hollow', 'd/empty', 'linked/link/empty'].filter((path) => existsSync(join(root, path)))).toEqual([
+    'd/empty',
+    'linked/link/empty',
+  ]);
+});
+
 test('fails for an old program beyond a link, and takes no folder there', async ({ sandbox }) => {
   const { root, file, remove } = await scene(sandbox, { meanwhile: putBeyondLink });
   expect(remove({ ...REBUILT, folders: ['d/empty'] })).toEqual([expect.stringContaining('beyond a link')]);

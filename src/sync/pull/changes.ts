@@ -3,6 +3,7 @@ import type { Drift, Mirror } from '../../host/api/mirror.js';
 import { fetchFiles } from '../../host/api/pull.js';
 import { type Bytes, localPath } from '../../system/bytes.js';
 import type { Manifest } from '../push/manifest.js';
+import type { Plan } from '../push/plan.js';
 import { replan } from '../push/replan.js';
 import { IN_GIT_FOLDER, readerOf } from '../push/view.js';
 import type { Snapshot } from '../tree/snapshot.js';
@@ -15,6 +16,8 @@ export interface Changes {
   edited: Output[];
   added: Output[];
   deleted: Bytes[];
+  /** The folders that it made. Of ignored ones, only the outermost. */
+  folders: Output[];
   /** The ignored places that the mirror has now. */
   places(): Bytes[];
   /** The build closed a folder to us, so there may be more. */
@@ -54,7 +57,7 @@ export async function findChanges(
 ): Promise<Changes | undefined> {
   const isNews = drift.changes.some(({ path }) => !IN_GIT_FOLDER.test(`${path}/`));
   if (drift.epoch !== manifest.epoch) return undefined;
-  if (!isNews) return { edited: [], added: [], deleted: [], places: () => placesOf(manifest) };
+  if (!isNews) return { edited: [], added: [], deleted: [], folders: [], places: () => placesOf(manifest) };
   const tree = { ...pushed, paths: manifest.paths, stats: manifest.stats };
   const plan = await replan(
     { reader: readerOf(mirror.session, 'survey'), tree, rules, repos: tree.repos },
@@ -77,7 +80,16 @@ export async function findChanges(
     else if ((swapped?.kind === 'file' || swapped?.kind === 'link') && removed.has(path)) edited.push(swapped);
     else if (wasThere.has(path)) deleted.push(path);
   }
-  const added = [...plan.strays].map(([path, remote]) => ({ size: 0, ...remote, path }));
+  const outputsOf = (found: Plan['strays']): Output[] =>
+    [...found].map(([path, remote]) => ({ size: 0, ...remote, path }));
+  const [added, folders] = [outputsOf(plan.strays), outputsOf(plan.newFolders)];
   const places = (): Bytes[] => placesOf({ ...manifest, kept: plan.kept });
-  return { edited: await withoutUntouched(mirror, tree, edited), added, deleted, places, isPartial: plan.isBlind };
+  return {
+    edited: await withoutUntouched(mirror, tree, edited),
+    added,
+    deleted,
+    folders,
+    places,
+    isPartial: plan.isBlind,
+  };
 }

@@ -261,8 +261,8 @@ async function fetchAndLand(input: PullInput, outputs: readonly Output[], progre
 export async function pull(input: PullInput): Promise<Bytes[]> {
   const { root, stateDir, receipts, log } = input;
   const outputs = landable(input.outputs);
-  const { deleted = [], outdated = [] } = input.removals ?? {};
-  const hasRemovals = deleted.length + outdated.length > 0;
+  const { deleted = [], folders = [], outdated = [] } = input.removals ?? {};
+  const hasRemovals = deleted.length + folders.length + outdated.length > 0;
   if (outputs.length === 0 && !hasRemovals) return [];
   if (isGone(root)) throw new MirrorError(`${root} is gone, so nothing was pulled`);
   const progress: Progress = {

@@ -6,7 +6,7 @@ import { type Bytes, foldersAbove, localPath, parentOf, toText } from '../../sys
 import { errorCode, messageOf } from '../../system/errors.js';
 import type { Log } from '../../system/log.js';
 import { listSome } from '../../system/text.js';
-import { lookAt } from '../tree/look.js';
+import { hollowFolders, lookAt } from '../tree/look.js';
 import type { Lander } from './land.js';
 import type { LocalFiles } from './local-files.js';
 import { isSafePath, type Output } from './outputs.js';
@@ -15,7 +15,7 @@ import { isSafePath, type Output } from './outputs.js';
 export interface Removals {
   /** Sources, and outputs of earlier pulls, that the mirror no longer has. */
   deleted: Bytes[];
-  /** Their folders that it has not either, the deepest first. */
+  /** Folders that it has not either, the deepest first. */
   folders: Bytes[];
   /** The host's programs that stay there, and have a local copy. */
   outdated: Output[];
@@ -26,10 +26,12 @@ export async function confirmDeleted(
   session: Session,
   root: string,
   paths: readonly Bytes[],
+  folders: readonly Bytes[] = [],
 ): Promise<Pick<Removals, 'deleted' | 'folders'>> {
   const files = paths.filter((path) => isSafePath(path) && lookAt(root, path));
-  if (files.length === 0) return { deleted: [], folders: [] };
-  const above = foldersAbove(files);
+  const hollow = folders.filter((folder) => isSafePath(folder) && hollowFolders(root, folder));
+  const above = new Set([...hollow, ...foldersAbove([...files, ...hollow])]);
+  if (files.length + above.size === 0) return { deleted: [], folders: [] };
   const absent = await findAbsent(session, [...files, ...above]);
   return {
     deleted: files.filter((path) => absent.has(path)),
@@ -84,9 +86,10 @@ export function removeAll({ deleted, folders, outdated }: Removals, remover: Rem
   if (kept.length > 0) log.warn(`deleted on ${host}, but changed here, and so kept: ${listSome(kept)}`);
   for (const folder of folders) {
     try {
-      if (lookAt(root, folder) && isReachable(folder)) rmdirSync(localPath(root, folder));
+      // No push makes an empty folder, so the mirror may have lacked those in it.
+      for (const each of hollowFolders(root, folder) ?? []) if (isReachable(each)) rmdirSync(localPath(root, each));
     } catch {
-      // It has files of the user's.
+      // A file has come into it since.
     }
   }
 

@@ -3,7 +3,7 @@ import { extname } from 'node:path';
 import { BUILD_FILES, LOCK_FILES } from '../../config/toolchains.js';
 import { asBytes, type Bytes, childOf, foldersAbove, localPath, parentOf, withoutSlash } from '../../system/bytes.js';
 import type { Manifest } from '../push/manifest.js';
-import { lookAt } from '../tree/look.js';
+import { hollowFolders, lookAt } from '../tree/look.js';
 import { nameOf } from '../tree/portable.js';
 import { folderPaths, joinPaths } from '../tree/tree.js';
 import { within } from './absent.js';
@@ -60,7 +60,8 @@ export function usualUnsent({ root, manifest, places, pulled }: UnsentInput): Re
   const isUnsent = (path: Bytes): boolean => {
     const here = lookAt(root, path);
     if (!here || here.isDirectory() !== PRODUCTS.includes(nameOf(path))) return false;
-    if (here.isDirectory()) return !wasThere(path) && !isThere(path) && !abovePlaces.has(path);
+    if (here.isDirectory())
+      return !wasThere(path) && !isThere(path) && !abovePlaces.has(path) && !hollowFolders(root, path);
     // Settings on the host were put there on purpose. A lock file there is its tool's own choice, unless this is a copy.
     return !wasThere(path) || (LOCK_FILES.includes(nameOf(path)) && pulledInTurn(pulled, path, here) === undefined);
   };

@@ -118,7 +118,9 @@ export function planWritten(input: WrittenInput): WrittenPlan {
   const commandAt = written.preparedAt ?? startedAt;
   const isKnown = written.state !== 'unknown';
   const changes = written.changes.filter(({ path, kind }) => kind !== 'other' && isSafePath(path));
-  const present = new Set(changes.filter(({ sign }) => sign !== '-').map(({ path }) => path));
+  const present = new Set(
+    changes.filter(({ sign, kind }) => sign !== '-' && kind !== 'folder').map(({ path }) => path),
+  );
   const groups = new Map<Bytes, Listed[]>();
   const stay = (entry: Listed, why: Stayed['why'], group: Bytes): void => {
     const isOutdated = isProgram(entry) && !SETTINGS_OR_DATA.test(entry.path) && isProgramHere(look(entry.path));
@@ -137,6 +139,7 @@ export function planWritten(input: WrittenInput): WrittenPlan {
       if (isKnown || changed >= startedAt) plan.installs.set(top, isCommands || plan.installs.get(top) === true);
       continue;
     }
+    if (kind === 'folder') continue;
     if (sign === '-' && !present.has(path) && pulled.has(path)) plan.deleted.push(path);
     if (sign === '-' || !input.isWanted(path)) continue;
     // What `prepare` installed is the host's own, and no new version of a program here.

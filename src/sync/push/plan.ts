@@ -15,6 +15,8 @@ export interface Plan {
   remove: Bytes[];
   /** Files that were never pushed and may not stay. Each is in `remove`, or under something that is. */
   strays: Map<Bytes, Remote>;
+  /** Folders that were never pushed, and that the mirror did not have like this at the last push. */
+  newFolders: Map<Bytes, Remote>;
   kept: Bytes[];
   watched: Bytes[];
   outputRules: OutputRules;
@@ -111,6 +113,7 @@ export async function makePlan(input: PlanInput): Promise<Plan> {
     replaces: new Map(),
     remove: [],
     strays: new Map(),
+    newFolders: new Map(),
     kept: [],
     watched: [],
     outputRules: new OutputRules(),
@@ -151,6 +154,8 @@ export async function makePlan(input: PlanInput): Promise<Plan> {
       if (fate === 'keep') plan.kept.push(nameOf(path, remote));
       if (fate === 'remove' || fate === 'stray') plan.remove.push(path);
       if (fate === 'stray') plan.strays.set(path, remote);
+      const isNew = index === undefined && remote.kind === 'folder' && remote.size !== undefined;
+      if (isNew && (fate === 'keep' || fate === 'enter')) plan.newFolders.set(path, remote);
       if (fate !== 'enter') continue;
       level.push(path);
       if (index === undefined) plan.watched.push(path);

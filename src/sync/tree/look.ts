@@ -1,10 +1,24 @@
-import { lstatSync, type Stats } from 'node:fs';
-import { type Bytes, localPath } from '../../system/bytes.js';
+import { lstatSync, readdirSync, type Stats } from 'node:fs';
+import { asBytes, type Bytes, childOf, localPath } from '../../system/bytes.js';
 
 /** Nothing if it is missing, or cannot be seen. */
 export function lookAt(root: string, path: Bytes): Stats | undefined {
   try {
     return lstatSync(localPath(root, path), { throwIfNoEntry: false });
+  } catch {
+    return undefined;
+  }
+}
+
+/** A folder and those in it, the deepest first. Nothing if there is anything else in them, or that cannot be seen. */
+export function hollowFolders(root: string, folder: Bytes): Bytes[] | undefined {
+  const found: Bytes[] = [];
+  const isHollow = (path: Bytes): boolean =>
+    lookAt(root, path)?.isDirectory() === true &&
+    readdirSync(localPath(root, path), 'latin1').every((name) => isHollow(childOf(path, asBytes(name)))) &&
+    found.push(path) > 0;
+  try {
+    return isHollow(folder) ? found : undefined;
   } catch {
     return undefined;
   }

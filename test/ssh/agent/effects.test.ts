@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { writeScript } from '../../support/sshd.mjs';
 import { expect, isRoot, SHELLS, test, until, writeFiles } from '../../support/test.mjs';
@@ -44,6 +44,22 @@ test('a routed formatter, rename and build have their effect here', async ({ wor
   expect(await sh('make fmt rename clean')).toBe(0);
   expect.soft(read('a', 'new/f', 'old/f', 'build/x')).toEqual(['neat\n', 'f', null, null]);
   expect(['old', 'build'].filter((folder) => existsSync(join(root, folder)))).toEqual([]);
+});
+
+test('makes the empty folders that a command made, and deletes them with it', async ({ world }) => {
+  const { root, task } = await scene(world, { '.gitignore': 'logs\ndist\nnode_modules\ncm' });
+  const folders = () =>
+    readdirSync(root, { recursive: true })
+      .filter((path) => !path.startsWith('.') && statSync(join(root, path)).isDirectory())
+      .sort()
+      .join(' ');
+  await task('mkdir -p lib/in gen/empty logs dist/a/b node_modules cm/x; touch gen/f dist/f cm/CMakeCache.txt');
+  expect(folders()).toBe('dist dist/a dist/a/b gen gen/empty lib lib/in logs');
+  expect(await task('mkdir dist/c; rm -r dist/a gen logs')).not.toContain('warning');
+  expect(folders()).toBe('dist dist/c lib lib/in');
+  writeFiles(root, { 'dist/c/own': '' });
+  await task('rm -r dist; mkdir unwanted', '--no-pull-changed');
+  expect(folders()).toBe('dist dist/c lib lib/in');
 });
 
 test('passes an archive on whole, though it has the path of the mirror', async ({ world }) => {
