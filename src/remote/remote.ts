@@ -32,8 +32,8 @@ export interface Visit {
   /** Asks for the mirror and a slot. A run that has to wait keeps its place, through a lost link too. */
   hold(terms: Terms): Promise<Attempt>;
   /**
-   * Asks nothing yet. The hold's first request takes the mirror and a slot, and goes on only if the mirror is as
-   * expected. Otherwise it writes nothing, and throws `NotAsExpected`. Nothing if the host has to be asked first.
+   * As `hold`, but does not wait for the answer. The hold's first request goes on only if the mirror was taken and is as
+   * expected. Otherwise it writes nothing, and throws `NotAsExpected`. Nothing if the host has to be heard first.
    */
   expect(terms: Terms, expected: Expected): Hold | undefined;
   /** Waits on the host for a few seconds at most. Gives nothing once the hold is worth asking for again. */

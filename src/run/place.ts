@@ -89,8 +89,14 @@ export class Placement {
     }
   }
 
-  /** `take` assumed a hold without asking (see `expect`), and the host answered otherwise. The next `take` starts from that. */
+  /**
+   * `take` assumed a hold (see `expect`), and the host answered otherwise. The next `take` starts from that answer, unless
+   * it was to wait: that is as old as the scan, and no reason now to time out or to stop the holder.
+   */
   correct(answer: Attempt): void {
+    // The holder may have changed the tree since it was read.
+    if (answer.outcome === 'held') this.hasWaited = true;
+    if (answer.outcome === 'held' || answer.outcome === 'full') return;
     for (const candidate of this.candidates.values()) candidate.answer = answer;
   }
 
@@ -237,7 +243,7 @@ export class Placement {
     });
   }
 
-  /** A hold that the host has not been asked for yet, if this is the first attempt and the latest run ended there. */
+  /** A hold that the host has not granted yet, if this is the first attempt and the latest run ended there. */
   private expect({ host, visit }: Candidate, terms: Terms): Attempt | undefined {
     const { records } = this.root;
     const expected = this.options.mayExpect ? records.expected() : undefined;

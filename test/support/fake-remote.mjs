@@ -106,8 +106,8 @@ class FakeVisit {
 
   expect(terms, { run, epoch }) {
     this.fake.steps.push('expect');
+    const answer = this.take(terms);
     return new FakeHold(this, { name: 'm', path: '/mirrors/m', isEmpty: false, lastRun: run }, () => {
-      const answer = this.take(terms);
       const { mirror } = this.fake;
       if (answer.outcome !== 'taken' || mirror.lastRun !== run || mirror.epoch !== epoch)
         throw new NotAsExpected(answer);

@@ -85,6 +85,17 @@ describe('a later run', () => {
   });
 
   test.for([
+    ['a slot', { busy: 2 }, { busy: 0 }],
+    ['the mirror', { holder: 'side-1' }, { holder: undefined }],
+  ])('neither waits nor stops anyone for %s that came free while it planned', async ([, taken, free], { sandbox }) => {
+    const { a, go } = await warmScene(sandbox);
+    Object.assign(a, taken);
+    a.fault = (step) => void (step === 'push' && a.steps.length === 2 && Object.assign(a, free));
+    await go({ queueTimeoutSeconds: 0, replaces: true });
+    expect(a.steps).toEqual(['expect', 'push', 'start', 'hold', 'push', 'start']);
+  });
+
+  test.for([
     ['strict', 'a'],
     ['prefer', 'b'],
   ])('with affinity %s and its host full, ends on %s', async ([affinity, host], { sandbox }) => {
