@@ -56,8 +56,10 @@ export class Opening {
 
   /** All that the login shell sees. It means the same to sh, fish and tcsh. */
   command(): string {
-    const run = this.isTried ? `${RUN_OPENING} || ` : '';
-    return `exec sh -c '${run}echo rb-open && ${READ_AND_RUN}'${this.file ? ` sh ${this.file}` : ''}`;
+    const listen = `${this.isTried ? `${RUN_OPENING} || ` : ''}echo rb-open && ${READ_AND_RUN}`;
+    if (!this.file) return `exec sh -c '${listen}'`;
+    // The path has the project's name. As an argument of this shell, a build's `pkill -f NAME` would match it.
+    return `exec env RB_FILE=${this.file} sh -c 'set -- "$RB_FILE"; unset RB_FILE; ${listen}'`;
   }
 
   /**

@@ -35,10 +35,14 @@ test.for(SHELLS)(
   },
 );
 
-test.for(['fish', 'tcsh', 'zsh'])('finds the code with %s as the login shell', async (login, { world, need }) => {
-  need(which(login), login);
-  expect(await (await opened(world, { login: which(login) })).run()).toEqual(FOUND);
-});
+test.for(['fish', 'tcsh', 'zsh'])(
+  "finds the code with %s as the login shell, and is not found by a build's search for its own program",
+  async (login, { world, need }) => {
+    need(which(login), login);
+    const { run } = await opened(world, { login: which(login) });
+    expect(await run('cat one/a two/b; ! pgrep -f "ap[p]-"')).toEqual(FOUND);
+  },
+);
 
 test('runs no code that is damaged, and keeps none of another version', async ({ world }) => {
   const { host, run } = await opened(world);
