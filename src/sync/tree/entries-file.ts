@@ -35,7 +35,7 @@ export function loadEntries<T extends Entries>(path: string, likely: Bytes[] = [
     const end = body.copy(bytesOf(stats), 0, 0, stats.byteLength);
     if (body.at(-1) !== 0) return undefined;
     const text = body.toString('latin1', end, body.length - 1);
-    const paths = text === joinPaths(likely) ? likely : text.split('\0');
+    const paths = count === 0 ? [] : text === joinPaths(likely) ? likely : text.split('\0');
     return paths.length === count ? { ...rest, paths, stats } : undefined;
   } catch {
     return undefined;
