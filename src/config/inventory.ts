@@ -70,11 +70,11 @@ function checkInventory(path: string, text: string): RemoteConfig {
   };
 }
 
-/** Variables and `setup` lines may hold secrets, so no copy of those is made. */
+/** Variables, `setup` lines and launchers may hold secrets, so no copy of those is made. */
 export function parseInventory(path: string, text: string): RemoteConfig {
   return checked(
     ['inventory', path, text, homedir()],
     () => checkInventory(path, text),
-    ({ hosts }) => hosts.every(({ env, setup }) => Object.keys(env).length === 0 && !setup),
+    ({ hosts }) => hosts.every(({ env, setup, launcher }) => Object.keys(env).length + launcher.length === 0 && !setup),
   );
 }

@@ -40,7 +40,10 @@ test('uses a copy only for the same text, place, home and build', ({ sandbox }) 
   expect(isCopy()).toBe(false);
 });
 
-test.for(['env: {TOKEN: secret}', 'setup: export TOKEN=secret'])('makes no copy of %s', (keys, { sandbox }) => {
-  const { files } = cacheIn(sandbox);
-  expect([parseInventory('/a/hosts.yaml', `hosts: {a: , b: {${keys}}}`).hosts.length, files()]).toEqual([2, []]);
-});
+test.for(['env: {TOKEN: secret}', 'setup: export TOKEN=secret', 'launcher: env TOKEN=secret'])(
+  'makes no copy of %s',
+  (keys, { sandbox }) => {
+    const { files } = cacheIn(sandbox);
+    expect([parseInventory('/a/hosts.yaml', `hosts: {a: , b: {${keys}}}`).hosts.length, files()]).toEqual([2, []]);
+  },
+);
