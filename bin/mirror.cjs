@@ -82,8 +82,10 @@ if (args[0] === 'hook' && !args.includes('--help') && !args.includes('-h')) {
   require('../dist/hook.cjs').hook(args.slice(1)).then(process.exit);
 } else {
   const folder = attempt(cacheFolder);
-  const isRun = folder && ['run', 'task', 'routed'].includes(args[0]);
-  const headStart = isRun ? attempt(() => new (require('../dist/head-start.cjs').HeadStart)(folder)) : undefined;
+  // A shim calls `routed PROGRAM check` for commands that may then stay on this machine.
+  const isRun = args[0] === 'routed' ? args[2] === 'run' : ['run', 'task'].includes(args[0]);
+  const headStart =
+    folder && isRun ? attempt(() => new (require('../dist/head-start.cjs').HeadStart)(folder)) : undefined;
   const { main, cache } = requireCached(join(__dirname, '../dist/cli.cjs'), folder, args[0]);
   main(args, cache, headStart);
 }

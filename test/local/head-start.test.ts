@@ -7,9 +7,10 @@ const PROGRAM = `module.exports = { async main(args, cache, headStart) {
   const { LINE, PAUSE } = process.env;
   const ahead = require('node:fs').readFileSync('/proc/self/task/' + process.pid + '/children', 'utf8').split(' ').filter(Boolean);
   if (PAUSE) await new Promise((resolve) => setTimeout(resolve, Number(PAUSE)));
-  headStart.dependOn('inventory');
+  headStart?.dependOn('inventory');
   const env = { ...process.env, ADDED: 'added' };
-  const child = headStart.spawn({ program: 'sh', args: ['-c', LINE], cwd: process.cwd(), env, detached: false });
+  const child = headStart?.spawn({ program: 'sh', args: ['-c', LINE], cwd: process.cwd(), env, detached: false })
+    ?? require('node:child_process').spawn('sh', ['-c', LINE], { env });
   child.stdin.end();
   const output = await require('node:stream/consumers').text(child.stdout);
   console.log(JSON.stringify({ output, ahead, isTaken: ahead.includes(String(child.pid)) }));
@@ -23,10 +24,10 @@ function install(sandbox, need) {
   const top = join(client.home, 'install');
   for (const file of ['bin/mirror.cjs', 'dist/head-start.cjs']) cpSync(join(TOP, file), join(top, file));
   writeFiles(top, { 'dist/cli.cjs': PROGRAM, inventory: '' });
-  const start = async (env, cwd = top) => {
+  const start = async (env, cwd = top, args = ['run']) => {
     const options = { cwd, env: { TMPDIR: client.home, LINE: WAITS, TOKEN: 'first-secret', ...env } };
     return JSON.parse(
-      (await client.spawn(process.execPath, [join(top, 'bin/mirror.cjs'), 'run'], options).done).stdout,
+      (await client.spawn(process.execPath, [join(top, 'bin/mirror.cjs'), ...args], options).done).stdout,
     );
   };
   const folder = join(client.home, `mirror-code-${process.getuid()}`);
@@ -42,6 +43,7 @@ test("starts what the last run did, with this run's variables, and keeps none of
   const { start, note } = install(sandbox, need);
   expect(await start()).toMatchObject({ ahead: [], output: 'added first-secret\n' });
   expect(await start({ TOKEN: 'second' })).toMatchObject({ isTaken: true, output: 'added second\n' });
+  expect(await start({}, undefined, ['routed', 'make', 'run'])).toMatchObject({ isTaken: true });
   expect(readFileSync(note(), 'utf8')).not.toMatch(/first-secret|second/);
 });
 
@@ -66,6 +68,7 @@ test.for([
   ['the inventory has changed', ({ top }) => rmSync(join(top, 'inventory'))],
   ['the note is damaged', ({ note }) => writeFileSync(note(), '{"place":')],
   ['this run is in a sandbox', () => [{ SANDBOX_RUNTIME: '1' }]],
+  ['a shim only asks whether to route a command', ({ top }) => [{}, top, ['routed', 'make', 'check']]],
   ['this run is in another folder', ({ top }) => mkdirSync(join(top, 'inner')) ?? [{}, join(top, 'inner')]],
 ])('starts nothing ahead if %s', async ([, change], { sandbox, need }) => {
   const scene = install(sandbox, need);
