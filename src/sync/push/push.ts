@@ -251,11 +251,12 @@ async function pushWithRsync(input: PushInput, work: Work, files: Tree): Promise
     input.saveManifest(Object.assign(manifest, rest, { leaving: [...plan.leaving, ...paths] }));
   }
   if (changedRepos(work.repos).length === 0) return inOrder(writes, checks, moreChecks);
-  // Both read every file that was written, so they do it side by side.
+  // The checks and git each read every file that was written, so they do it side by side.
   if (!(await send(session, inOrder(writes, host.beginChecks([...checks, ...moreChecks])))).ok)
     throw new HostError(session.host.name, 'sync', 'the push could not be finished. Check the free space');
   await writeRepos(input, work);
-  return inOrder(host.endChecks(), relistRepos(work.repos));
+  // Git has written since the tick that the checks waited for.
+  return inOrder(host.endChecks(), host.startTick(), relistRepos(work.repos));
 }
 
 /** Makes the mirror equal to the tree, sending nothing when nothing changed on either side. */

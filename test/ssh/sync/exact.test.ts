@@ -3,7 +3,7 @@ import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, symlinkSync, 
 import { join } from 'node:path';
 import { hasFired, once, withLocalShim } from '../../support/faults.mjs';
 import { floor, plantMirror } from '../../support/plant.mjs';
-import { expect, SHELLS, test, which, writeFiles } from '../../support/test.mjs';
+import { expect, isRoot, SHELLS, test, which, writeFiles } from '../../support/test.mjs';
 import { manyFiles, readMirror, readTree } from '../../support/trees.mjs';
 
 const LARGE = 'x'.repeat(300_000);
@@ -32,6 +32,16 @@ test.for(SHELLS)(
     expect([await client.ok(root, 'cat many/7; git status --porcelain'), hasFired(host)]).toEqual(['7', true]);
   },
 );
+
+test('undoes a write into a new .git, where the disk counts whole seconds', async ({ world, need }) => {
+  need(isRoot, 'root, to mount ext4');
+  const disks = [{ type: 'ext4', mib: 32, inodeBytes: 128 }];
+  const { client, root, host } = await world.simple({ disks, files: manyFiles() });
+  const nextSecond = 'now=$(date +%s); while [ $(date +%s) = $now ]; do sleep 0.02; done; sleep 0.02';
+  host.shim('cp', once('*pushed-index*', nextSecond));
+  await client.ok(root, 'printf X 1<>.git/index');
+  expect([await client.ok(root, 'head -c 4 .git/index'), hasFired(host)]).toEqual(['DIRC', true]);
+});
 
 test('undoes a mode that a folder had here only while it was copied', async ({ world }) => {
   const { client, root, host } = await world.simple({ files: manyFiles() });
