@@ -20,7 +20,10 @@ function cacheFolder() {
   return stats.isDirectory() && stats.uid === process.getuid() && (stats.mode & 0o077) === 0 ? folder : undefined;
 }
 
-/** V8 checks neither the source's text nor its own data, so a file starts with a digest of both. Then comes how long it serves as it is. */
+/**
+ * V8 checks neither the source's text nor its own data, so a file starts with a digest of both. Then comes the age, in
+ * milliseconds, at which it is next topped up.
+ */
 function readCache(file, build) {
   const content = fs.readFileSync(file);
   if (!digest(build, content.subarray(DIGEST_BYTES)).equals(content.subarray(0, DIGEST_BYTES))) return undefined;

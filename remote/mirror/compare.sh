@@ -1,9 +1,10 @@
 # needs: lib/disk lib/records.awk mirror/drift.awk
 # owns: RB_PLANNED_BY
-# Tells how two listings differ. awk alone would take as long as it took to make them.
+# Tells how two listings differ. awk is slow on long ones, so diff and grep first pick the few records that matter.
 
-# narrow_listings OLD NEW. Prints all records of each path that has one which the other file lacks. Fails if a name has a
-# newline, or where it would not be quick: an imprint that was not begun from a drift is in no useful order.
+# narrow_listings OLD NEW. Finds the paths on which they differ, and prints every record of those paths from both files.
+# Fails if a name has a newline, or where it would not be quick: the imprint of a push that was planned by `listings` is
+# in another order than a listing.
 narrow_listings() {
   local unmatched status line wanted='' tab='	' IFS="$NL"
   [ "$RB_TOOLS" = gnu ] && [ "$RB_PLANNED_BY" != listings ] || return 1
@@ -12,6 +13,7 @@ narrow_listings() {
   unmatched=$(timeout 0.1 diff -a "$@")
   status=$?
   wait $!
+  # grep found no name with a newline, and diff ended with differences, few enough for one argument.
   [ "$?.$status" = 1.1 ] && [ "${#unmatched}" -lt 60000 ] || return 1
   for line in $unmatched; do
     case $line in *"$tab"*) wanted=$wanted$NL$tab${line#*"$tab"} ;; esac

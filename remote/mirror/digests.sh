@@ -11,12 +11,12 @@ digest_files() {
   digest "$@"
 } 2>/dev/null
 
-# begin_digests PATH... The next send_digests answers for these first.
+# begin_digests PATH... Works in the background. send_digests has to be the next call.
 begin_digests() {
   digest_files "$@" >"$RB_META/digests" 3<&- 4>&- &
 } 2>/dev/null
 
-# send_digests [PATH]...
+# send_digests [PATH]... Sends a frame for the paths of begin_digests, and then one for its own.
 send_digests() {
   local ahead=$! own=''
   [ $# -eq 0 ] || own=$(digest_files "$@")

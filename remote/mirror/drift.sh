@@ -58,7 +58,7 @@ compare_listings() {
   RB_DRIFT=$(print_drift snapshot current) || RB_EPOCH=
 }
 
-# send_drift [SURVEY], by which the controller can later name this listing.
+# send_drift [SURVEY]. A survey has a name, which the next run gives to recall_drift.
 send_drift() {
   [ -z "$RB_DRIFT" ] || printf '%s\n' "$RB_DRIFT" >&4
   end_frame drift
@@ -66,6 +66,7 @@ send_drift() {
   RB_DRIFT=
 }
 
+# `surveyed` names the survey that made `current`, so it is emptied before that changes.
 list_again() {
   [ -n "$RB_EPOCH" ] && { [ ! -s "$RB_META/surveyed" ] || blank "$RB_META/surveyed"; } &&
     list_watched 2>/dev/null >"$RB_META/current" || RB_EPOCH=
@@ -108,7 +109,7 @@ survey() {
   [ -n "$RB_DRIFT" ] || RB_UNTOUCHED=$RB_EPOCH
   [ -z "$RB_EPOCH" ] || { echo "$RB_EPOCH $RB_RUN.$RB_SELF" >"$RB_META/surveyed"; } 2>/dev/null
   send_drift "$RB_RUN.$RB_SELF"
-  # One edit is mostly followed by another, whose push makes the imprint anew.
+  # Not after a push of edits: the next run most likely has more, and its push replaces the imprint anyway.
   [ -z "$is_untidy" ] || [ -z "$RB_UNTOUCHED" ] || [ "$RB_PLANNED_BY" = drift ] || tidy_imprint 2>/dev/null
   true
 }
@@ -129,7 +130,8 @@ name_state() {
 }
 
 # recall_drift [SURVEY ITS_DRIFT]. Answers at once from the last listing, and checks that while the answer travels.
-# Nothing may be written or started before confirm_drift. It sets RB_RECALLED to the epoch, if the drift is the given one.
+# Nothing may be written or started before confirm_drift. If that survey made the last listing, the controller's copy of
+# its drift saves comparing again. RB_RECALLED is set to the epoch only if the drift is the one that the controller has.
 recall_drift() {
   [ -f "$RB_META/current" ] || { drift; return; }
   if read_epoch; then
@@ -145,7 +147,7 @@ recall_drift() {
   send_drift
 }
 
-# expect MIRROR LAST_RUN FREE_KIB EPOCH. The condition of a request that was planned before the hold was taken. If it
+# expect MIRROR LAST_RUN FREE_KIB EPOCH. The condition of a request that was planned before the hold's answer came. If it
 # fails, the hold's own frames have told the controller what is there.
 expect() {
   [ "$RB_RECALLED" = "$4" ] && [ "$RB_MIRROR" = "$1" ] && [ "${RB_FREE_KIB:-0}" -ge "$3" ] &&

@@ -2,8 +2,8 @@
 # owns: RB_OPENING
 # A mirror's opening: a copy of a run's code, which the next session runs before it can be sent anything.
 
-# look_ahead OPENING_FILE. The end of an opening. It begins recall_drift's check. The root is not checked yet, so
-# nothing may be written.
+# look_ahead OPENING_FILE. An opening's last line. It begins recall_drift's check, unless some run holds the mirror. The
+# session has been told nothing yet, so the file's path says where the mirror is, and nothing may be written.
 look_ahead() {
   local meta="${1%/*}"
   RB_METAS=${meta%/*}
@@ -25,7 +25,7 @@ forget_early_check() {
   return 1
 }
 
-# It only saves time, so it takes none of a disk's last space.
+# Saves the opening that this session had to be sent, if any. It only saves time, so it takes none of a disk's last 64 MiB.
 keep_opening() {
   local sum draft="$RB_META/opening.$$"
   [ -n "$RB_OPENING" ] && [ "${RB_FREE_KIB:-0}" -gt 65536 ] && sum=$(printf '%s\n' "$RB_OPENING" | cksum) || return 0

@@ -21,7 +21,7 @@ function loadProtocol(): Script {
   return sh`RB_LASTING=${word({ bytes: joinModules(['lib/protocol']) })}\neval "$RB_LASTING"`;
 }
 
-/** Runs the opening that the shell did not find, and leaves its text for `keep_opening`. */
+/** For a shell that found no opening: sends one and runs it, and leaves its text for `keep_opening`. */
 function giveOpening(modules: readonly string[], version: string): Script {
   const text = sh`echo rb-open ${word(version)}\n${SET_LOCALE}\n${loadProtocol()}\n${loadRequest(modules)}\nlook_ahead "$1"`;
   return sh`RB_OPENING=${word({ bytes: text })}\neval "$RB_OPENING"`;
@@ -63,8 +63,8 @@ export class Opening {
   }
 
   /**
-   * Sends the first request, with the code unless the shell has found that. `values` are those of the session. Returns a
-   * function that has to hear the shell's output so far, until it is no longer `unheard`.
+   * Sends the first request, with the code unless the shell has found that. `values` are those of the session. Where it
+   * may have, that waits for its first line: call the returned function with all output so far, while it gives `unheard`.
    */
   begin(
     modules: readonly string[],

@@ -214,8 +214,8 @@ export class RootRecords {
   }
 
   /**
-   * A run that expects has no hold yet when it writes its records, so only one may: the one whose removal of the file
-   * succeeds. Tells whether this is that one.
+   * A run that expects writes its records before it has heard of its hold, so only one may: the one whose removal of the
+   * file succeeds. Tells whether this is that one.
    */
   claimExpected(): boolean {
     try {

@@ -4,7 +4,7 @@ import { confinement } from './sandbox.js';
 
 // A run begins by starting ssh and git, nearly always as the last run in that folder did. So the launcher starts them at
 // once from a note, and they work while the program loads. The program takes one over only if it would have started exactly
-// that, and the rest are ended. Only a program that changes nothing, and is told nothing, may be noted.
+// that, and the rest are ended. Only a program that changes nothing until it gets input may be noted.
 
 type Child = ChildProcessWithoutNullStreams;
 
@@ -25,7 +25,7 @@ interface Note {
   starts: Start[];
 }
 
-/** What a program has read any earlier than this is too old for the run. */
+/** A program that was started longer ago is not taken over, since what it has read may be out of date. */
 const LONGEST_LEAD_MS = 1000;
 
 function signatureOf(path: string): string {
@@ -74,6 +74,7 @@ export class HeadStart {
     this.next.needs[path] = signatureOf(path);
   }
 
+  /** Takes the program over if it is running, and else starts it. Either way it is noted for the next run. */
   spawn(wanted: Start): Child {
     const key = keyOf(wanted);
     const added = Object.entries(wanted.env).filter(([name, value]) => process.env[name] !== value);

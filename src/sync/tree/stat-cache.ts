@@ -24,13 +24,13 @@ interface Saved extends Entries {
   savedAt: Moment;
   /** How many of them the index does not vouch for. */
   doubted: number;
-  /** Where the folder is another than that of the file before. */
+  /** The indexes of the files that lie in another folder than the file before them. */
   turns: number[];
 }
 
 /** For fewer files than this, git's start costs more than it saves. */
 const LEAST_FILES = 2000;
-/** A longer run would cost more to take apart, where git no longer lists it as it was. */
+/** Files are recalled in runs. One that git no longer lists as it was is halved until it fits, which costs more if it is long. */
 const LONGEST_RUN = 128;
 
 const TURN = 1;
@@ -92,7 +92,7 @@ export class StatCache {
   /** `folder` is the cache's own. It never fails. */
   static async open(folder: string, root: string): Promise<StatCache> {
     const asking = changedInIndex(folder, root).catch((): Bytes[] => []);
-    // The scan's other git starts first.
+    // Lets the scan start its own git before this process is busy loading.
     await setImmediate();
     const loaded = loadEntries<Saved>(join(folder, 'files'));
     const names = await asking;

@@ -90,7 +90,7 @@ export function kindAt(entries: Entries, index: number): Kind {
 
 const folderIndexes = new WeakMap<Entries, number[]>();
 
-/** Their indexes. A push asks several times. */
+/** The indexes of the folders. They are remembered, so `entries` must not change afterwards. */
 export function foldersIn(entries: Entries): number[] {
   let found = folderIndexes.get(entries);
   if (found) return found;
@@ -146,7 +146,7 @@ export function countSame(a: Entries, indexInA: number, b: Entries, indexInB: nu
 
 const joined = new WeakMap<readonly Bytes[], string>();
 
-/** With a NUL between them. A run compares, saves and digests the same list, so it is joined only once. */
+/** With a NUL between them. A run needs this several times, so it is remembered, and `paths` must not change afterwards. */
 export function joinPaths(paths: readonly Bytes[]): string {
   const text = joined.get(paths) ?? paths.join('\0');
   joined.set(paths, text);
