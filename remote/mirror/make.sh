@@ -98,6 +98,7 @@ hold_again() {
   [ "$status" = 0 ] || drop_holds
   unlock
   [ "$status" = 0 ] || ! has_own_outputs || is_mirror_free || tell_holder "$RB_HOLDER"
+  [ ! -e "$RB_JOBS/$RB_RUN/untouched" ] || emit untouched
   return "$status"
 }
 

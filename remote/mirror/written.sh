@@ -98,8 +98,9 @@ send_written() {
 }
 
 # finish_if_untouched EPOCH, after a survey and send_written. With nothing to pull, the run is spared a round trip.
+# The mirror may then go before the controller has heard, so the job keeps the answer.
 finish_if_untouched() {
-  [ "$RB_UNTOUCHED" = "$1" ] && rm -f "$RB_META/unpulled" || return 0
+  [ "$RB_UNTOUCHED" = "$1" ] && blank "$RB_JOBS/$RB_RUN/untouched" 2>/dev/null && rm -f "$RB_META/unpulled" || return 0
   let_go
   emit finished
 }

@@ -14,13 +14,12 @@ import { loadPulled } from '../sync/pull/pulled.js';
 import { looseUnsent, usualUnsent } from '../sync/pull/unsent.js';
 import { isProgram, OBJECT, planWritten, type WrittenPlan } from '../sync/pull/written.js';
 import type { Manifest } from '../sync/push/manifest.js';
-import { anchored, anywhere, type Matcher } from '../sync/tree/globs.js';
+import { anchored, type Matcher } from '../sync/tree/globs.js';
 import { lookAt } from '../sync/tree/look.js';
 import { nameOf } from '../sync/tree/portable.js';
 import { asBytes, type Bytes, childOf, hasAncestorIn, localPath, parentOf, toText } from '../system/bytes.js';
 import { MirrorError } from '../system/errors.js';
 import { type Log, orWarn } from '../system/log.js';
-import { PROJECT_FILE } from '../system/paths.js';
 import { listSome } from '../system/text.js';
 import type { Wants } from './remote.js';
 
@@ -82,7 +81,7 @@ export class Effects {
     private readonly isForeign: boolean,
     private readonly orphans: Bytes[],
     /** Found before the landing, which may bring the host's own. */
-    private readonly unsent: Record<'files' | 'folders', Bytes[]>,
+    readonly unsent: Record<'files' | 'folders', Bytes[]>,
   ) {
     this.isNamed = anchored(input.run.pull);
     this.edited = new Set(input.changes.edited.map(({ path }) => path));
@@ -177,16 +176,6 @@ export class Effects {
     if (orphans.length > 0)
       log.warn(
         `${listSome(orphans.map(toText))}: pulled earlier, and no longer on ${input.session.host.name}, so this command could not use or delete what is here. Delete that yourself, or build it again`,
-      );
-  }
-
-  /** Whoever has excluded such a file knows that it stays. */
-  tellUnsentFiles(log: Log, exclude: readonly string[]): void {
-    const isExcluded = anywhere(exclude);
-    const unsent = this.unsent.files.filter((path) => !isExcluded(path));
-    if (unsent.length > 0)
-      log.warn(
-        `${listSome(unsent.map(toText))}: ignored, so not sent, and this command could not read that. In ${PROJECT_FILE}, include sends it, and exclude ends this warning`,
       );
   }
 

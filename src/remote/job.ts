@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Access } from '../host/access.js';
 import { asLeft } from '../host/api/expect.js';
-import { holdAgain, letGo } from '../host/api/hold.js';
+import { holdAgain, letGo, type Regained } from '../host/api/hold.js';
 import { cancel, noteInputLost, oust, readRest, sendFollow } from '../host/api/job.js';
 import type { Mirror } from '../host/api/mirror.js';
 import { readSurvey, type SurveyRequest, surveyStep } from '../host/api/pull.js';
@@ -18,7 +18,7 @@ import { HostError, isHostError, MirrorError, messageOf } from '../system/errors
 import { orWarn } from '../system/log.js';
 import type { Link } from './link.js';
 import { type Brought, type Ending, type Following, type Job, LostJob, PullInterrupted } from './remote.js';
-import { bringResults, surveyRequest, wantsPull } from './results.js';
+import { bringNothing, bringResults, surveyRequest, wantsPull } from './results.js';
 import { Transcript } from './transcript.js';
 
 /** What a pull gets after an interrupt has ended the command. */
@@ -34,6 +34,7 @@ export class SessionJob implements Job {
   /** The session that has been sent the `followStep`. */
   private follower: Session | undefined;
   private isHeld: boolean;
+  private isUntouched = false;
   private isOwn = false;
 
   /** `manifest` is that of the job's push, where this process made it. */
@@ -99,6 +100,7 @@ export class SessionJob implements Job {
     if (!wants || !this.mirror || (!this.isHeld && !wantsPull(wants))) return { pulled: [] };
     const signal = interrupt?.aborted ? AbortSignal.timeout(LAST_PULL_MS) : interrupt;
     const bring = async (session: Session): Promise<Brought> => {
+      if (this.isUntouched) return bringNothing(access, wants, manifest);
       if (!this.isHeld)
         throw new MirrorError(
           `job ${id} ended with status ${status}, but nothing was pulled: its mirror has since been removed, or used by a newer run`,
@@ -183,7 +185,9 @@ export class SessionJob implements Job {
     if (wants) {
       if (!(await resume(session)))
         throw new HostError(session.host.name, 'job', `job ${this.id} has vanished from the host`);
-      this.isHeld = await this.holdAgain(session, wantsPull(wants));
+      const regained = await this.holdAgain(session, wantsPull(wants));
+      this.isHeld = regained === 'held';
+      this.isUntouched = regained === 'untouched';
     }
     const isInputLost = wants && !this.isOwn;
     await sendFollow(session, inOrder(isInputLost && noteInputLost(this.id), this.followStep()));
@@ -191,13 +195,13 @@ export class SessionJob implements Job {
   }
 
   /** Whoever holds the mirror now may only be reading it, or give up before it starts. */
-  private async holdAgain(session: Session, isWorthAWait: boolean): Promise<boolean> {
+  private async holdAgain(session: Session, isWorthAWait: boolean): Promise<Regained> {
     const { interrupt, onClaimed } = this.following;
     for (let hasSaid = false; ; hasSaid = true) {
       const answer = await holdAgain(session);
       onClaimed?.();
-      if (typeof answer === 'boolean') return answer;
-      if (!isWorthAWait || interrupt?.aborted) return false;
+      if (typeof answer === 'string') return answer;
+      if (!isWorthAWait || interrupt?.aborted) return 'lost';
       if (!hasSaid) this.access.log.note(`waiting for run ${answer.by} of this root to end on ${session.host.name}`);
       await sleep(RETRY_MS);
     }

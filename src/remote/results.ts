@@ -11,9 +11,11 @@ import { loadBaseline } from '../sync/pull/baseline.js';
 import { type Changes, findChanges } from '../sync/pull/changes.js';
 import { findOutputs, type Output, scopesOf } from '../sync/pull/outputs.js';
 import { CHANGED_HERE, pull } from '../sync/pull/pull.js';
+import { loadPulled } from '../sync/pull/pulled.js';
 import { Receipts } from '../sync/pull/receipts.js';
 import { confirmDeleted } from '../sync/pull/remove.js';
 import { loadServed } from '../sync/pull/services.js';
+import { tellUnsent, usualUnsent } from '../sync/pull/unsent.js';
 import { loadManifest, type Manifest } from '../sync/push/manifest.js';
 import { loadSynced } from '../sync/push/synced.js';
 import { anchored, anywhere } from '../sync/tree/globs.js';
@@ -149,6 +151,16 @@ function withRecords(stateDir: string, results: Results, { epoch }: Drift): Resu
   };
 }
 
+/** For a task that wrote nothing, and whose mirror is no longer there to look at. */
+export function bringNothing({ stateDir, log }: Access, { run, snapshot }: Wants, pushed?: Manifest): Brought {
+  if (snapshot) {
+    const manifest = pushed ?? { ...snapshot.tree, kept: [] };
+    const { files } = usualUnsent({ root: run.root, manifest, places: [], pulled: loadPulled(stateDir, run.root) });
+    tellUnsent(log, files, snapshot.tree.exclude);
+  }
+  return { pulled: [] };
+}
+
 /** Names the source files that the build changed, pulls, and lets the mirror go. */
 export async function bringResults({ stateDir, log }: Access, wanted: Results, survey: Survey): Promise<Brought> {
   const results = withRecords(stateDir, wanted, survey.drift);
@@ -235,7 +247,7 @@ export async function bringResults({ stateDir, log }: Access, wanted: Results, s
     );
   effects?.recordUnpulled(log);
   effects?.tellOrphans(log);
-  effects?.tellUnsentFiles(log, results.snapshot?.tree.exclude ?? project.exclude);
+  if (effects) tellUnsent(log, effects.unsent.files, results.snapshot?.tree.exclude ?? project.exclude);
   effects?.tellOutdatedInstalls(log, landed);
   // The outputs are here, so a link that fails now costs only the mirror's early release.
   if (!survey.isFinished)

@@ -224,10 +224,14 @@ export async function endSessions(session: Session, run: string): Promise<void> 
   await send(session, inOrder(useRoot(), invoke('mirror/hold', 'end_sessions', run)));
 }
 
+/** With `untouched` the mirror is not held, but the job is known to have left nothing in it to pull. */
+export type Regained = 'held' | 'untouched' | 'lost';
+
 /** Holds the mirror again, with no slot, if no other run has started in it since. Names a holder worth waiting for. */
-export async function holdAgain(session: Session): Promise<boolean | { by: string }> {
+export async function holdAgain(session: Session): Promise<Regained | { by: string }> {
   const reply = await send(session, inOrder(useRoot(), invoke('mirror/make', 'hold_again')));
-  return reply.ok || (readHeld(reply) ?? false);
+  if (reply.ok) return 'held';
+  return reply.last('untouched') ? 'untouched' : (readHeld(reply) ?? 'lost');
 }
 
 export function letGo(): Step {

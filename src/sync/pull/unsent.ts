@@ -1,8 +1,21 @@
 import { readdirSync } from 'node:fs';
 import { extname } from 'node:path';
 import { BUILD_FILES, LOCK_FILES } from '../../config/toolchains.js';
-import { asBytes, type Bytes, childOf, foldersAbove, localPath, parentOf, withoutSlash } from '../../system/bytes.js';
+import {
+  asBytes,
+  type Bytes,
+  childOf,
+  foldersAbove,
+  localPath,
+  parentOf,
+  toText,
+  withoutSlash,
+} from '../../system/bytes.js';
+import type { Log } from '../../system/log.js';
+import { PROJECT_FILE } from '../../system/paths.js';
+import { listSome } from '../../system/text.js';
 import type { Manifest } from '../push/manifest.js';
+import { anywhere } from '../tree/globs.js';
 import { hollowFolders, lookAt } from '../tree/look.js';
 import { nameOf } from '../tree/portable.js';
 import { folderPaths, joinPaths } from '../tree/tree.js';
@@ -21,7 +34,7 @@ const KNOWN_NAME = new RegExp(`[/\0](${[...USUAL, ...BUILD_FILES].join('|').repl
 
 export interface UnsentInput {
   root: string;
-  manifest: Manifest;
+  manifest: Pick<Manifest, 'paths' | 'stats' | 'kept'>;
   /** The mirror's ignored places after the command. */
   places: readonly Bytes[];
   pulled: Pulled;
@@ -88,4 +101,14 @@ export function looseUnsent({ root, manifest, places, pulled }: UnsentInput, beg
       const here = lookAt(root, path);
       return here?.isFile() && here.ctimeMs < began && (isProgramHere(here) || types.has(extname(path)));
     });
+}
+
+/** Whoever has excluded such a file knows that it stays. */
+export function tellUnsent(log: Log, files: readonly Bytes[], exclude: readonly string[]): void {
+  const isExcluded = anywhere(exclude);
+  const unsent = files.filter((path) => !isExcluded(path));
+  if (unsent.length > 0)
+    log.warn(
+      `${listSome(unsent.map(toText))}: ignored, so not sent, and this command could not read that. In ${PROJECT_FILE}, include sends it, and exclude ends this warning`,
+    );
 }

@@ -1,5 +1,6 @@
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { gated, openGate } from '../../support/plant.mjs';
 import { writeScript } from '../../support/sshd.mjs';
 import { expect, isRoot, SHELLS, test, until, writeFiles } from '../../support/test.mjs';
 import { readTrash } from '../../support/trash.mjs';
@@ -334,6 +335,32 @@ test('has its effect when it is rejoined, and deletes nothing that was edited af
     `${root}\n`,
   ]);
   expect(readTrash(client)).toEqual([]);
+});
+
+test('passes though the mirror went before the client heard that nothing was written', async ({ world }) => {
+  const { client, root, host, start, task } = await scene(world, { '.gitignore': '.env' }, { relay: {} });
+  writeFiles(root, { '.env': '' });
+  /** The release waits for the run to let go, which it does behind a dead link. */
+  async function endUnheard(gate) {
+    await task('true');
+    const run = start(gated(host, gate));
+    await until(() => run.stdout());
+    await client.mirror(['release', '--purge', root]);
+    host.relay.stall();
+    openGate(host, gate);
+    await until(() => host.mirrors().length === 0);
+    return run;
+  }
+  const passed = { status: 0, stderr: expect.stringContaining('.env: ignored') };
+  const cut = await endUnheard('first');
+  host.relay.cut();
+  expect.soft(await cut.done).toMatchObject(passed);
+
+  const killed = await endUnheard('second');
+  killed.child.kill('SIGKILL');
+  host.relay.cut();
+  await killed.done;
+  expect(await client.mirror(['attach'], { cwd: root })).toMatchObject(passed);
 });
 
 test("leaves a toolchain's folder whole, though only what is in it is ignored, or nothing", async ({ world }) => {
