@@ -25,21 +25,12 @@ send_clock() {
   end_frame clock
 }
 
+# send_files MOST_BYTES PATH... A file may grow as fast as it is read, and the controller keeps all that arrives.
 send_files() {
-  local path
-  cd "$RB_MIRROR" || die sync "cannot enter $RB_MIRROR"
-  for path; do
-    if [ -f "$path" ] && [ ! -L "$path" ] && cat "$path" >&4; then end_frame file; else end_frame no-file; fi
-  done
-}
-
-# offer_files MOST_BYTES PATH...
-offer_files() {
   local most="$1" path
   shift
   cd "$RB_MIRROR" || die sync "cannot enter $RB_MIRROR"
   for path; do
-    [ ! -f "$path" ] || [ -L "$path" ] || dd if="$path" bs="$most" count=1 >&4 2>/dev/null
-    end_frame offer
+    if [ -f "$path" ] && [ ! -L "$path" ] && head -c "$most" "$path" >&4 2>/dev/null; then end_frame file; else end_frame no-file; fi
   done
 }

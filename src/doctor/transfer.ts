@@ -52,7 +52,7 @@ export async function checkTransfer(
           compare: false,
           log: access.log,
         });
-        const [back] = (await fetchFiles(session, paths)).values();
+        const [back] = (await fetchFiles(session, paths, content.length + 1)).values();
         findings.push(...(await alsoCheck(session)));
         await send(session, letGo());
         await releaseMirrors(session, [mirror.name]);

@@ -46,6 +46,17 @@ function listing(scopes: readonly Scope[]): Step {
   );
 }
 
+function files(paths: readonly Bytes[], mostBytes: number): Step {
+  return invokeEach('mirror/pull', 'send_files', [mostBytes], paths.map(relative));
+}
+
+function readFiles({ frames }: Reply, paths: readonly Bytes[]): Map<Bytes, Buffer> {
+  const answers = frames.filter(({ kind }) => kind === 'file' || kind === 'no-file');
+  return new Map(
+    answers.flatMap(({ kind, body }, index) => (kind === 'file' ? [[paths[index] ?? '', body] as const] : [])),
+  );
+}
+
 /** With nothing to pull, the mirror is let go at once. */
 export function surveyStep(request: SurveyRequest | undefined): Step {
   const survey = invoke('mirror/drift', 'survey');
@@ -54,12 +65,11 @@ export function surveyStep(request: SurveyRequest | undefined): Step {
     survey,
     listing(request.scopes),
     invoke('mirror/pull', 'describe_last_job'),
-    invokeEach('mirror/pull', 'offer_files', [MOST_OFFERED_BYTES], request.likely.map(relative)),
+    files(request.likely, MOST_OFFERED_BYTES),
   );
 }
 
 export function readSurvey(reply: Reply, request: SurveyRequest | undefined): Survey {
-  const offers = reply.frames.filter(({ kind }) => kind === 'offer');
   const marks = parseListing(reply.body('marks'));
   const timeOf = (name: string): number | undefined => marks.find(({ path }) => path.endsWith(`/${name}`))?.changed;
   const [umask = ''] = reply.last('umask') ?? [];
@@ -70,7 +80,7 @@ export function readSurvey(reply: Reply, request: SurveyRequest | undefined): Su
     inheritedAt: timeOf('inherited'),
     listedAt: timeOf('clock'),
     umask: /^[0-7]+$/.test(umask) ? Number.parseInt(umask, 8) : undefined,
-    offers: new Map(offers.map(({ body }, index) => [request?.likely[index] ?? '', body])),
+    offers: readFiles(reply, request?.likely ?? []),
     troubles: readTroubles(reply),
     isFinished: reply.last('finished') !== undefined,
   };
@@ -89,12 +99,13 @@ export async function readClock(session: Session): Promise<number | undefined> {
   return parseListing((await send(session, invoke('mirror/pull', 'send_clock'))).body('clock'))[0]?.changed;
 }
 
-/** The contents of those that are plain files. */
-export async function fetchFiles(session: Session, paths: readonly Bytes[]): Promise<Map<Bytes, Buffer>> {
-  const { frames } = await send(session, invokeEach('mirror/pull', 'send_files', [], paths.map(relative)));
-  return new Map(
-    frames.flatMap(({ kind, body }, index) => (kind === 'file' ? [[paths[index] ?? '', body] as const] : [])),
-  );
+/** The contents of those that are plain files, each cut off at that size. */
+export async function fetchFiles(
+  session: Session,
+  paths: readonly Bytes[],
+  mostBytes: number,
+): Promise<Map<Bytes, Buffer>> {
+  return readFiles(await send(session, files(paths, mostBytes)), paths);
 }
 
 /** Tells the host that the outputs have landed, and lets the mirror go. Returns the troubles of a deferred release. */

@@ -44,6 +44,7 @@ async function withoutUntouched(mirror: Mirror, tree: Tree, edited: Output[]): P
   const contents = await fetchFiles(
     mirror.session,
     alike.map(({ path }) => path),
+    Math.max(...alike.map(({ size }) => size)) + 1,
   );
   return edited.filter(({ path }) => !hasContent(tree.root, path, contents.get(path)));
 }

@@ -64,7 +64,10 @@ export async function stage(input: Staging, outputs: readonly Output[], folder: 
   const { mirror, offers } = input;
   const paths = outputs.map(({ path }) => path);
   const wasOffered = outputs.every(({ path, size }) => offers?.get(path)?.length === size);
-  const contents = wasOffered ? offers : await fetchFiles(mirror.session, paths);
+  const largest = Math.max(0, ...outputs.map(({ size }) => size));
+  const contents = wasOffered ? offers : await fetchFiles(mirror.session, paths, largest + 1);
+  // One has grown since it was listed, and so is cut off.
+  if (paths.some((path) => (contents?.get(path)?.length ?? 0) > largest)) return stageMany(input, outputs, folder);
   try {
     for (const { path, mode } of outputs) {
       const content = contents?.get(path);

@@ -5,6 +5,7 @@ import type { Session } from '../../host/session.js';
 import { asBytes, type Bytes, bytes, childOf, parentOf, withoutSlash } from '../../system/bytes.js';
 import { kindAt, modeAt, sizeAt } from '../tree/tree.js';
 import type { Manifest } from './manifest.js';
+import { MOST_RULE_BYTES } from './output-rules.js';
 
 /** How a plan looks into a mirror. */
 export interface MirrorReader {
@@ -13,7 +14,10 @@ export interface MirrorReader {
 }
 
 export function readerOf(session: Session, purpose: 'push' | 'survey'): MirrorReader {
-  return { list: (folders) => listFolders(session, folders, purpose), read: (paths) => fetchFiles(session, paths) };
+  return {
+    list: (folders) => listFolders(session, folders, purpose),
+    read: (paths) => fetchFiles(session, paths, MOST_RULE_BYTES),
+  };
 }
 
 export interface Remote {

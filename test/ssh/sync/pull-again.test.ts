@@ -106,3 +106,15 @@ test('brings many small files whole after a lost link, an interrupt, and one tha
 
   await expectWhole(await reach('while printf %0999d 0; do sleep 0.05; done', 'pull', 'out'));
 });
+
+test('takes no more of a small file over the session than was listed, and brings it whole if it has grown', async ({
+  world,
+}) => {
+  const { client, root, host } = await world.simple({ files: { '.gitignore': 'log' } });
+  await client.ok(root, 'echo short >log');
+  for (const reader of ['cat', 'head'])
+    host.shim(reader, `case "$*" in *./log) seq 99999 >log; $REAL "$@" | tee ~/sent ;; *) exec $REAL "$@" ;; esac`);
+  expect((await client.mirror(['pull', 'log'], { cwd: root })).status).toBe(0);
+  expect(Number(host.sh('wc -c <sent'))).toBeLessThan(100);
+  expect(readFileSync(join(root, 'log'), 'utf8')).toMatch(/\n99999\n$/);
+});
