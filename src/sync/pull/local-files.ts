@@ -9,7 +9,7 @@ import { rewrite } from './content.js';
 import { type Evidence, judgeBy, type Verdict } from './judge.js';
 import { dateLeftovers, type IsNewerHere } from './leftovers.js';
 import { merge } from './merge.js';
-import { intendedMode, outputMode, sourceMode } from './modes.js';
+import { intendedMode, KEY_NAME, outputMode, sourceMode } from './modes.js';
 import type { Output } from './outputs.js';
 import { isMerelyPulled, type Pulled, pulledEntry, pulledInTurn } from './pulled.js';
 import { isProgramHere } from './written.js';
@@ -42,10 +42,11 @@ export class LocalFiles {
     if (!stats.isFile()) return stats;
     const [{ pushed, umask }, index] = [this.evidence, this.sources?.get(path)];
     const asPushed = pushed && index !== undefined ? modeAt(pushed, index) : 0;
+    const intended = intendedMode(stats.mode, KEY_NAME.test(path) ? 0 : umask);
     const mode =
       kindOf(asPushed) === 'file'
         ? sourceMode(stats.mode, asPushed, this.umask)
-        : outputMode(intendedMode(stats.mode, umask), there?.isFile() ? there.mode : undefined, this.umask);
+        : outputMode(intended, there?.isFile() ? there.mode : undefined, this.umask);
     if (mode === (stats.mode & 0o7777)) return stats;
     chmodSync(staged, mode);
     return lstatSync(staged);

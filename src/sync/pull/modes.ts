@@ -15,6 +15,10 @@ export function intendedMode(onHost: number, jobUmask = 0o077): number {
   return (isClosed ? onHost : onHost | jobUmask) & forAll;
 }
 
+/** Under a umask of 077 only its name tells that a file was meant to be closed. */
+export const KEY_NAME =
+  /(^|\/)(\.env[^/]*|\.netrc|id_(rsa|dsa|ecdsa|ed25519)|secrets?(\.(json|ya?ml|toml|txt))?|credentials(\.json)?)$|\.(key|pem|p8|p12|pfx|jks|keystore)$/;
+
 /** An output obeys the local umask, and is open to nobody who could not read the file that it replaces. */
 export function outputMode(intended: number, replaced: number | undefined, umask: number): number {
   const readers = replaced === undefined ? 0o777 : 0o700 | (((replaced & 0o044) >> 2) * 7);
