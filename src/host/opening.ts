@@ -63,8 +63,9 @@ export class Opening {
   }
 
   /**
-   * Sends the first request, with the code unless the shell has found that. `values` are those of the session. Where it
-   * may have, that waits for its first line: call the returned function with all output so far, while it gives `unheard`.
+   * Sends the first request, with the code unless the shell has found that. `values` are those of the session.
+   * Only the shell's first line tells what it found, so call the returned function with all its output so far, for as long
+   * as that gives `unheard`.
    */
   begin(
     modules: readonly string[],
