@@ -6,8 +6,18 @@ enter_repo() {
   cd "$RB_MIRROR" && is_inside_mirror "$1/.git" && cd -P "$1" || return 1
 }
 
+# while_writable COMMAND... The top of a vendored repository may be read-only, and has that mode in the mirror too.
+while_writable() {
+  local status
+  [ ! -w . ] || { "$@"; return; }
+  chmod u+w . || return 1
+  "$@"
+  status=$?
+  chmod u-w . && return "$status"
+}
+
 discard_repo() {
-  ! enter_repo "$1" || purge "$PWD/.git" || stuck "cannot remove ${1#./}/.git from the mirror"
+  ! enter_repo "$1" || while_writable purge "$PWD/.git" || stuck "cannot remove ${1#./}/.git from the mirror"
 }
 
 refuse_git() {
@@ -40,7 +50,7 @@ make_repo() {
   for index in .git/pushed-index .git/index; do
     is_folder .git && [ -f "$index" ] && [ ! -L "$index" ] && mv "$index" "$RB_META/index" && break
   done
-  purge "$PWD/.git" && mkdir -p .git/objects/pack .git/refs/heads .git/refs/tags .git/info \
+  while_writable purge "$PWD/.git" && while_writable mkdir -p .git/objects/pack .git/refs/heads .git/refs/tags .git/info \
     .git/refs/remotes/origin .git/refs/remotes/upstream && link_packs "$1" || return 1
   [ ! -d "$RB_META/filtered" ] || mv "$RB_META/filtered" .git/filtered || return 1
   [ ! -f "$RB_META/index" ] || mv "$RB_META/index" .git/pushed-index

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { rmSync } from 'node:fs';
+import { chmodSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expectSameAnswers, QUESTIONS } from '../../support/git.mjs';
 import { expect, test, writeFiles } from '../../support/test.mjs';
@@ -92,6 +92,17 @@ test('carries submodules and nested repositories', async ({ world }) => {
   expect(readMirror(host)).toEqual(readTree(root));
   await client.ok(root, 'touch deps/lib/lib.o');
   await client.ok(root, 'test -e deps/lib/lib.o');
+
+  const vendored = client.project('app/vendored', { v: 'v' });
+  chmodSync(vendored, 0o555);
+  for (const tag of ['made', 'made-again']) {
+    client.git(vendored, 'tag', tag);
+    await expectSameAnswers(
+      client,
+      root,
+      'git -C vendored tag; git -C vendored ls-files; ls -ld vendored | cut -c1-10',
+    );
+  }
 });
 
 test('carries a sparse checkout, a shallow clone, a conflict and a repository with no commit', async ({ world }) => {
