@@ -62,7 +62,10 @@ function judge(arrival: Arrival): Welcome {
     const why = latest.isLetGo
       ? 'its mirror there was released'
       : (cause ?? 'it is no longer among the hosts to choose from');
-    const note = `moved from ${latest.host} to ${host}, so the run starts with no outputs: ${why}`;
+    const note =
+      latest.host === host
+        ? `the inventory now gives ${host} another address or remote_root, so the run starts with no outputs`
+        : `moved from ${latest.host} to ${host}, so the run starts with no outputs: ${why}`;
     return { clears: found !== undefined, mayInherit: false, note };
   }
   const note = found

@@ -19,6 +19,7 @@ test.for([
     [true, false, /from b to a.*: down/],
   ],
   ['a move to a new one', { latest: elsewhere }, [false, false, /no longer among/]],
+  ['a move to another folder', { latest: { ...elsewhere, host: 'a' } }, [false, false, /^the inventory now gives a /]],
   ['a chosen host', { latest: elsewhere, found: older, acceptsOlder: true }, [false, false, /run older, and older/]],
   ['a chosen host with no mirror', { latest: elsewhere, acceptsOlder: true }, [false, false, /no outputs/]],
 ])('welcomes a run after %s', ([, arrival, [clears, mayInherit, note]]) => {
