@@ -5,8 +5,8 @@ const FILES = { a: 'old', '.gitignore': 'out' };
 
 /** Runs a line by a conditional request. Its controller is suspended before the host answers, once the request is out. */
 async function runUnheard({ client, root, host }, line, ...flags) {
-  // The host has read the whole request by the time it takes the lock, which is its first mv.
-  host.shim('mv', 'touch ~/asked; until [ -e ~/answer ]; do sleep 0.02; done; exec $REAL "$@"');
+  // The host has read the whole request by the time it makes the job's pipes.
+  host.shim('mkfifo', 'touch ~/asked; until [ -e ~/answer ]; do sleep 0.02; done; exec $REAL "$@"');
   writeFiles(root, { a: 'new' });
   const run = client.start(['run', ...flags, '--shell', `${line}; touch ~/ran`], { cwd: root });
   await until(() => host.has(`${host.home}/asked`));
