@@ -159,7 +159,8 @@ record_status() {
 
 supervise() {
   local status segment=4096 out err
-  trap 'let_go; kill 0' EXIT
+  # A subshell of bash can miss a TERM that comes just after its fork, and would then sleep for hours.
+  trap 'let_go; kill -KILL 0' EXIT
   join_run job@alone session && cd "$RB_STAGE/$RB_RUN" && printf '%s\n' "$RB_SELF" >supervisor || exit 1
   [ "${RB_DISK_KIB:-1048576}" -ge 1048576 ] || segment=$((RB_DISK_KIB / 256 < 64 ? 64 : RB_DISK_KIB / 256))
   pump stdout "$segment" <stdout-pipe 5>&- &

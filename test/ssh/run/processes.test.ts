@@ -119,3 +119,10 @@ test('has no run wait for a swept process that ignores TERM, and spares the next
   await until(() => host.list(`${host.root}/.rb-trash`).length === 0);
   expect([running(host, ['deaf']), runs(host, next.pid)]).toEqual([[], true]);
 });
+
+test("leaves none of a job's timers, even one that misses TERM", async ({ world }) => {
+  const { client, root, host } = await world.simple({ defaults: { job_timeout_hours: 2 } });
+  host.shim('sleep', 'trap "" TERM; exec $REAL "$@"');
+  await client.ok(root, 'until ps -eo args= | grep -q "sleep 720[0]$"; do sleep 0.02; done');
+  await expect.poll(() => host.sh('ps -eo args='), { timeout: 10_000 }).not.toContain('sleep 7200');
+});
