@@ -1,10 +1,10 @@
 import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { cpSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { TOP, writeFiles } from './client.mjs';
+import { writeFiles } from './client.mjs';
 import { floor } from './plant.mjs';
-import { writeScript } from './sshd.mjs';
+import { installPnpm } from './toolchains.mjs';
 
 const DISK_MIB = 24;
 /** npm keeps a package twice, and pnpm once. Either way an install fits in the floor. */
@@ -26,8 +26,7 @@ function pack(folder, mib) {
 /** Installs with npm and pnpm in turn, each in a new root that is then released, until `times` the disk is installed. */
 export async function installs(world, { times, caches }) {
   const host = await world.host({ disks: [{ mib: DISK_MIB }] });
-  cpSync(join(TOP, 'node_modules/pnpm'), join(host.folder, 'pnpm'), { recursive: true });
-  writeScript(join(host.folder, 'shims/pnpm'), `exec node ${host.folder}/pnpm/bin/pnpm.cjs "$@"`);
+  installPnpm(host);
   host.sh('mkdir "$DISK/home"');
   const env = { HOME: `${host.disk}/home`, NODE_COMPILE_CACHE: `${host.home}/compiled` };
   const client = world.client([host], { defaults: { ...floor(DISK_MIB / 2), caches, env } });

@@ -144,6 +144,12 @@ const virtualenv = {
 
 const PNPM = join(TOP, 'node_modules/pnpm');
 
+/** A copy, since the host's user may not be able to read this checkout. */
+export function installPnpm(host) {
+  cpSync(PNPM, join(host.folder, 'pnpm'), { recursive: true });
+  writeScript(join(host.folder, 'shims/pnpm'), `exec node ${host.folder}/pnpm/bin/pnpm.cjs "$@"`);
+}
+
 const pnpm = {
   isInstalled: existsSync(PNPM),
   output: 'node_modules',
@@ -166,11 +172,7 @@ const pnpm = {
     const args = [join(PNPM, 'bin/pnpm.cjs'), 'install', '--offline', '--lockfile-only'];
     execFileSync(process.execPath, args, { cwd: root, env: client.env, stdio: 'pipe' });
   },
-  // The host's user may not be able to read this checkout.
-  install(host) {
-    cpSync(PNPM, join(host.folder, 'pnpm'), { recursive: true });
-    writeScript(join(host.folder, 'shims/pnpm'), `exec node ${host.folder}/pnpm/bin/pnpm.cjs "$@"`);
-  },
+  install: installPnpm,
   saying: (word) => ({ 'lib/index.js': `console.log('${word}');\n` }),
   broken: { 'lib/index.js': 'process.exit(1);\n' },
 };

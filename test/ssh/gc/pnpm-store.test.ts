@@ -1,6 +1,6 @@
-import { join } from 'node:path';
 import { floor, gated, openGate } from '../../support/plant.mjs';
-import { expect, TOP, test, until } from '../../support/test.mjs';
+import { expect, test, until } from '../../support/test.mjs';
+import { installPnpm } from '../../support/toolchains.mjs';
 
 const PACK = `for name in one two; do mkdir -p $name/package
   echo "{\\"name\\":\\"$name\\",\\"version\\":\\"1.0.0\\"}" >$name/package/package.json
@@ -15,7 +15,7 @@ async function cast(world, caches) {
     '.gitignore': 'node_modules',
   };
   const scene = await world.simple({ files, disks: [{ mib: 64 }], defaults: { ...floor(16), caches } });
-  scene.host.shim('pnpm', `exec ${process.execPath} ${join(TOP, 'node_modules/pnpm/bin/pnpm.cjs')} "$@"`);
+  installPnpm(scene.host);
   scene.host.sh(PACK);
   return scene;
 }
