@@ -46,6 +46,12 @@ const LOGIN_TIMED_OUT = /^Connection to \S+ port \d+ timed out\s*$/m;
 /** ssh also gives up a login after three of these without a packet, and a person needs some minutes. */
 const PATIENT = 'ServerAliveInterval=100';
 
+/**
+ * Where the shared connection has gone or has no session left, ssh logs in by itself. One that is started on a guess must
+ * not: that costs a key exchange, and sshd shuts out an address whose logins keep breaking off.
+ */
+const NO_LOGIN = 'ProxyCommand=false';
+
 /** ssh exits with 255 whatever went wrong, so only its words can choose the advice. */
 function diagnose(host: HostConfig, { status, stderr }: ChannelEnd): HostError {
   if (status !== 255 && status !== null) {
@@ -84,10 +90,10 @@ export class OpenSshTransport implements Transport {
     const { socket } = this.options;
     this.usedSocket = socket?.isOpen() ?? false;
     if (!this.usedSocket) await this.resolve();
-    // No host is logged in to on a guess.
-    const ahead = isRoutine && this.usedSocket ? headStart() : undefined;
+    const ahead = isRoutine && this.usedSocket && !this.resolved ? headStart() : undefined;
     if (socket) ahead?.dependOn(socket.path);
-    const channel = childChannel('ssh', [...this.args('BatchMode=yes'), command], { ahead });
+    const args = this.args('BatchMode=yes', ...(ahead ? [NO_LOGIN] : []));
+    const channel = childChannel('ssh', [...args, command], { ahead });
     this.said = () => channel.stderr().replace(NOTICES, '');
     return { ...channel, ended: channel.ended.then((end) => ({ ...end, stderr: end.stderr.replace(NOTICES, '') })) };
   }
