@@ -146,7 +146,7 @@ export async function routed(world) {
       plain: () => client.mirror(['run', '--', 'make'], { cwd: root }),
       routed: () => client.spawn('make', [], { cwd: root, env: { PATH } }).done,
     },
-    { rounds: 11, warmUp: 2 },
+    { rounds: 31, warmUp: 2 },
   );
   show(`a command that writes nothing, beside a node_modules of ${count} files`, ms);
   judge('percent longer than a plain run', (ms.routed / ms.plain - 1) * 100, { most: 15 });
