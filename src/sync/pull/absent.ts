@@ -29,6 +29,12 @@ export function deletedHere(
   return [...new Set(missing.filter((path) => isSafePath(path) && isIgnored(path)).map(topOf))];
 }
 
+/** Tells the paths that a listing of the ignored places passes over. */
+export function passedOver({ toolchainFolders, cut }: Written): (path: Bytes) => boolean {
+  const isUnseen = within([...toolchainFolders.keys(), ...cut]);
+  return (path) => isUnseen(path) || path.split('/').some((name) => LITTER.includes(name));
+}
+
 export interface MissingThere {
   /** Their whole place went while the command ran. A listing of it need not have had them. */
   deleted: Bytes[];
@@ -40,14 +46,14 @@ export function missingThere(
   root: string,
   pulled: Pulled,
   manifest: Pick<Manifest, 'kept' | 'paths'>,
-  { places, state, changes, toolchainFolders, cut }: Written,
+  written: Written,
 ): MissingThere {
+  const { places, state, changes } = written;
   const [wasIgnored, isIgnored] = [within(manifest.kept), within(places)];
-  const isUnseen = within([...toolchainFolders.keys(), ...cut]);
+  const isPassedOver = passedOver(written);
   // Only a mirror's first listing has all its outputs.
   const all = state === 'unknown' ? new Set(changes.map(({ path }) => path)) : undefined;
-  const isUnlisted = (path: Bytes): boolean =>
-    all?.has(path) === false && !isUnseen(path) && !path.split('/').some((name) => LITTER.includes(name));
+  const isUnlisted = (path: Bytes): boolean => all?.has(path) === false && !isPassedOver(path);
   const absent = [...pulled.keys()].filter((path) => !BESIDE.test(path) && (!isIgnored(path) || isUnlisted(path)));
   const isDeleted = (path: Bytes): boolean => wasIgnored(path) && !isIgnored(path);
   const sources = new Set(absent.length > 0 ? manifest.paths : []);

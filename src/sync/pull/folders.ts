@@ -1,7 +1,6 @@
-import { LITTER } from '../../config/toolchains.js';
 import type { Written } from '../../host/api/written.js';
 import { type Bytes, foldersAbove, withoutSlash } from '../../system/bytes.js';
-import { within } from './absent.js';
+import { passedOver, within } from './absent.js';
 import type { Changes } from './changes.js';
 import type { Output } from './outputs.js';
 
@@ -9,7 +8,7 @@ import type { Output } from './outputs.js';
 
 /** Those that a task or routed command made, and put nothing in. */
 export function madeEmpty({ folders, added, edited }: Changes, written: Written, startedAt: number): Output[] {
-  const { state, changes, toolchainFolders, cut } = written;
+  const { state, changes } = written;
   const present = changes.filter(({ sign }) => sign !== '-');
   // A mirror's first listing may have another worktree's folders.
   const inner = present.filter(
@@ -17,10 +16,8 @@ export function madeEmpty({ folders, added, edited }: Changes, written: Written,
   );
   const filled = foldersAbove([...folders, ...added, ...edited, ...present].map(({ path }) => path));
   for (const folder of foldersAbove(written.places.map(withoutSlash))) filled.add(folder);
-  const isUnseen = within([...toolchainFolders.keys(), ...cut]);
-  return [...folders, ...inner].filter(
-    ({ path }) => !filled.has(path) && !isUnseen(path) && !path.split('/').some((name) => LITTER.includes(name)),
-  );
+  const isPassedOver = passedOver(written);
+  return [...folders, ...inner].filter(({ path }) => !filled.has(path) && !isPassedOver(path));
 }
 
 /** The ignored ones that seem to be gone. `kept` is what the mirror had before the command. */
