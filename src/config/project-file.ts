@@ -108,6 +108,11 @@ function checkProject(path: string, source: string): ProjectConfig {
   };
 }
 
+/** A value that a task sets may be a secret, so no copy of that is made. */
 export function parseProject(path: string, source: string): ProjectConfig {
-  return checked(['project', source], () => checkProject(path, source));
+  return checked(
+    ['project', source],
+    () => checkProject(path, source),
+    ({ tasks }) => !Object.values(tasks ?? {}).some(({ env }) => env?.some((entry) => entry.includes('='))),
+  );
 }

@@ -6,6 +6,8 @@ import { parseInventory } from '../../src/config/inventory.js';
 import { parseProject } from '../../src/config/project-file.js';
 import { expect, TOP, test } from '../support/test.mjs';
 
+const EXAMPLE = readFileSync(join(TOP, 'config/mirror.example.yaml'), 'utf8');
+
 function cacheIn(sandbox) {
   const folder = join(sandbox.folder, 'code');
   mkdirSync(folder);
@@ -16,7 +18,7 @@ function cacheIn(sandbox) {
 
 test.for([
   ['an inventory', parseInventory, 'defaults: {memory: 4G, caches: auto}\nhosts: {b: {identity_file: ~/key}, 1: }'],
-  ['the example of a project file', parseProject, readFileSync(join(TOP, 'config/mirror.example.yaml'), 'utf8')],
+  ['the example of a project file, less the values that it sets', parseProject, EXAMPLE.replace(/=\w+/g, '')],
   ['a project file with tasks', parseProject, 'timeout: 2m\nprepare: {run: x}\ntasks: {constructor: {run: [a]}}'],
 ])('gives %s as it was checked, also once the copy is damaged', ([, parse, text], { sandbox }) => {
   const { files } = cacheIn(sandbox);
@@ -47,3 +49,12 @@ test.for(['env: {TOKEN: secret}', 'setup: export TOKEN=secret', 'launcher: env T
     expect([parseInventory('/a/hosts.yaml', `hosts: {a: , b: {${keys}}}`).hosts.length, files()]).toEqual([2, []]);
   },
 );
+
+test.for([
+  ['TOKEN=secret', 0],
+  ['TOKEN', 1],
+])('makes no copy of the value in a task with env %s', ([entry, copies], { sandbox }) => {
+  const { files } = cacheIn(sandbox);
+  const { tasks } = parseProject('/a/.mirror.yaml', `tasks: {a: {run: x}, b: {run: x, env: [${entry}]}}`);
+  expect([tasks.b.env, files().length]).toEqual([[entry], copies]);
+});
