@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { recordHistory } from '../state/history.js';
 import { type KnownProject, listProjects } from '../state/projects.js';
-import { pruneRuns } from '../state/runs.js';
+import { pruneState } from '../state/prune.js';
 import { isGone } from '../system/paths.js';
 
 /** Removes the state of projects whose root is gone, and returns them. */
@@ -12,6 +12,6 @@ export function sweepLocalState(stateDir: string, now: number, dryRun = false): 
     rmSync(folder, { recursive: true, force: true });
     recordHistory(stateDir, now, { host: null, action: 'removed', reason: 'root-gone', path: folder });
   }
-  pruneRuns(stateDir, now);
+  pruneState(stateDir, now);
   return dead;
 }

@@ -1,6 +1,7 @@
 import type { HostConfig } from '../config/host.js';
 import type { Job } from '../remote/remote.js';
-import { pruneRunsDaily, type RunRecord } from '../state/runs.js';
+import { pruneStateDaily } from '../state/prune.js';
+import type { RunRecord } from '../state/runs.js';
 import { HostError } from '../system/errors.js';
 import { type Log, orWarn } from '../system/log.js';
 import { isSelf } from '../system/process.js';
@@ -64,6 +65,6 @@ export function noteEnd({ access, records }: Root, record: RunRecord, timings?: 
   orWarn(access.log, "the run's record was not saved", () => {
     if (!staysOpen) records.closeOpenJob(record.id);
     records.update(record, { seconds: { ...record.seconds, ...timings?.phases() }, controller });
-    pruneRunsDaily(access.stateDir, access.now());
+    pruneStateDaily(access.stateDir, access.now());
   });
 }

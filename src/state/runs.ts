@@ -1,10 +1,9 @@
-import { existsSync, statSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Moment, moment, setBack } from '../system/clock.js';
-import { readRecord, removeOlder, writeAtomically } from '../system/files.js';
+import { readRecord, writeAtomically } from '../system/files.js';
 import { isAlive, type ProcessIdentity } from '../system/process.js';
 import type { Stayed } from './stayed.js';
-import { pruneTrash } from './trash.js';
 
 /** One job of a batch: a shard, or one host's share of `--all`. */
 export interface Part {
@@ -63,10 +62,6 @@ export interface RunRecord {
 
 export const JOB_ID = /^[A-Za-z0-9_][A-Za-z0-9._-]*$/;
 
-import { prunePeaks } from './peaks.js';
-
-const DAY_MS = 86_400_000;
-
 export function runPath(stateDir: string, id: string): string {
   return join(stateDir, 'runs', `${id}.json`);
 }
@@ -87,21 +82,6 @@ export function markCancelled(stateDir: string, id: string): void {
 
 export function isCancelled(stateDir: string, id: string): boolean {
   return existsSync(`${runPath(stateDir, id)}.cancelled`);
-}
-
-export function pruneRuns(stateDir: string, now: number): void {
-  removeOlder(join(stateDir, 'runs'), now - 14 * DAY_MS);
-  removeOlder(join(stateDir, 'staging'), now - DAY_MS);
-  pruneTrash(stateDir, now);
-}
-
-export function pruneRunsDaily(stateDir: string, now: number): void {
-  const marker = join(stateDir, 'last-run-prune');
-  const pruned = statSync(marker, { throwIfNoEntry: false })?.mtimeMs;
-  if (pruned !== undefined && Math.abs(now - pruned) < DAY_MS) return;
-  writeAtomically(marker, '');
-  pruneRuns(stateDir, now);
-  prunePeaks(stateDir, now);
 }
 
 export function loadRun(stateDir: string, id: string): RunRecord | undefined {
