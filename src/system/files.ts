@@ -42,6 +42,11 @@ export function draftOf(path: string): string {
   return `${path}.${randomId(8)}.tmp`;
 }
 
+/** Removes the drafts that killed processes left in a folder. None that is still being written may be older than `before`. */
+export function removeDrafts(folder: string, before = Number.POSITIVE_INFINITY): void {
+  removeOlder(folder, before, /\.[0-9a-f]{8}\.tmp$/);
+}
+
 /** A reader sees the old content or the new, never a part. */
 export function writeAtomically(path: string, content: string | Uint8Array, mode = 0o600): void {
   const draft = draftOf(path);
@@ -92,8 +97,8 @@ export function removeTree(path: string | Buffer): void {
 }
 
 /** Removes the entries of a folder that were last changed before a time. */
-export function removeOlder(folder: string, before: number): void {
-  for (const name of listFolder(folder)) {
+export function removeOlder(folder: string, before: number, only = /^/): void {
+  for (const name of listFolder(folder).filter((each) => only.test(each))) {
     const changed = statSync(join(folder, name), { throwIfNoEntry: false })?.mtimeMs;
     if (changed !== undefined && changed < before) removeTree(join(folder, name));
   }

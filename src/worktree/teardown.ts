@@ -5,6 +5,7 @@ import type { Access } from '../host/access.js';
 import { recordHistory } from '../state/history.js';
 import { Trash } from '../state/trash.js';
 import { MirrorError, messageOf } from '../system/errors.js';
+import { removeDrafts } from '../system/files.js';
 import { withLock } from '../system/lock.js';
 import { canonicalPath, gitFolders, isGone, isWithin } from '../system/paths.js';
 import { isAlive } from '../system/process.js';
@@ -40,7 +41,11 @@ export interface Removal {
 
 /** Held around every change, which also keeps our git commands on one repository from racing. */
 export function withWorktreeLock<T>({ stateDir }: Local, work: () => Promise<T>): Promise<T> {
-  return withLock(stateDir, join(worktreesFolder(stateDir), '.lock'), work);
+  const folder = worktreesFolder(stateDir);
+  return withLock(stateDir, join(folder, '.lock'), () => {
+    removeDrafts(folder);
+    return work();
+  });
 }
 
 export function remember({ stateDir, now }: Local, action: string, reason: string, path: string): void {
