@@ -1,5 +1,5 @@
 # owns: RB_CALL RB_CODE RB_FOLDER RB_HOST RB_HOST_ENV RB_LASTING RB_LOCALE RB_META RB_PREPARE RB_PREPARE_ENV
-# owns: RB_RUN_ENV RB_SETUP RB_SHELL RB_TOOLS
+# owns: RB_RUN_ENV RB_SETUP RB_SHELL RB_TOOLS RB_UMASK
 # The last step before the user's command, in a shell that has none of our functions.
 # The lines before it set the arguments, rb_launch, rb_caches and the RB_ values. Values of variables arrive in the
 # environment, so they are in no file and on no command line.
@@ -54,8 +54,9 @@ if [ "$RB_LOCALE" = unset ]; then unset LC_ALL; else LC_ALL=$RB_LOCALE; fi
 SHELL=$RB_SHELL
 unset RB_LASTING RB_CODE RB_TOOLS RB_CALL RB_HOST_ENV RB_RUN_ENV RB_PREPARE_ENV RB_LOCALE RB_SHELL
 eval "$rb_host_env"
+umask "$RB_UMASK"
 [ -z "$RB_SETUP" ] || rb_setup
-# By this a pull tells a file that the command made private from one that the host's habits did.
+# By this a pull tells a file that the command made private from one that the umask did.
 { umask 1<>"$RB_META/umask"; } 2>/dev/null
 cd "$rb_top" || rb_give_up 'the mirror is gone'
 [ -z "$RB_PREPARE" ] || rb_prepare

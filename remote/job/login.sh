@@ -4,11 +4,10 @@
 
 RB_LOGIN_SECONDS=20
 
-# Prints a command for each thing but variables that a process hands down: its umask, limits, priorities, processors and
-# standing with the OOM killer. A soft limit comes on both sides of the hard one, which may have moved either way.
+# Prints the commands that give another process the limits, priorities, processors and standing with the OOM killer of
+# this one. A soft limit comes on both sides of the hard one, which may have moved either way.
 # It passes through any login shell in single quotes, so it is one line, and has none of those and no exclamation mark.
-RB_PRINT_SETTINGS='printf "umask "; umask; '\
-'for f in c d e f i l m n p q r s t u v w x; do ulimit -S -$f >/dev/null || continue; '\
+RB_PRINT_SETTINGS='for f in c d e f i l m n p q r s t u v w x; do ulimit -S -$f >/dev/null || continue; '\
 'for k in S H S; do printf "ulimit -$k -$f "; ulimit -$k -$f; done; done; '\
 'if read -r v </proc/$$/stat; then set -- ${v##*\) }; v=${17}; else v=$(ps -o nice= -p $$); fi; echo renice $v -p \$\$; '\
 'v=$(ionice -p $$) && case $v in (*prio*) echo ionice -c ${v%%:*} -n ${v##* } -p \$\$ ;; (*) echo ionice -c $v -p \$\$ ;; esac; '\

@@ -29,6 +29,7 @@ export function launchOf({ path, access: { client } }: Root, id: string, spec: R
     command: spec.mapsPaths ? mapArguments(command, path, site.mirror) : command,
     folder,
     env: { ...ambientFor(spec.ambient, path, site.mirror), ...env },
+    umask: process.umask(),
     timeoutSeconds: Math.min(timeoutSeconds, site.host.job_timeout_hours * 3600),
     prepare: site.tree && prepareOf(spec, site.tree),
     needs: site.tree && needsOfFolder(site.tree, spec.givenIn),

@@ -21,6 +21,7 @@ export interface Launch {
   /** Relative to the mirror; the top is the empty string. */
   folder: string;
   env: Record<string, string>;
+  umask: number;
   timeoutSeconds: number;
   prepare?: Prepare;
   needs?: Needs;
@@ -40,6 +41,16 @@ function flag(isSet: boolean): string {
   return isSet ? '1' : '';
 }
 
+/** As a change to the host's own, which may still forbid the group and others to write: its accounts are not ours. */
+function umaskChange(umask: number): string {
+  const clauses = [...'rwxrwx'].flatMap((right, place) => {
+    const who = place < 3 ? 'g' : 'o';
+    if (umask & (0o40 >> place)) return `${who}-${right}`;
+    return right === 'w' ? [] : `${who}+${right}`;
+  });
+  return clauses.join(',');
+}
+
 function launchScript({ session: { host }, path }: Mirror, launch: Launch): Script {
   return joinScripts(
     [
@@ -49,6 +60,7 @@ function launchScript({ session: { host }, path }: Mirror, launch: Launch): Scri
         RB_SETUP: host.setup ?? '',
         RB_PREPARE: launch.prepare?.run ?? '',
         RB_META: metaFolderOf(path),
+        RB_UMASK: umaskChange(launch.umask),
       }),
       sh`rb_launch() { exec ${words(host.launcher)} "$@"; }`,
       cacheScript(host, launch.folder),

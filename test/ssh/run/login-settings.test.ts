@@ -13,14 +13,14 @@ test.for([
   ['fish', 'dash', '.config/fish/config.fish', `if status is-login; ${LOWER}; end`],
   ['tcsh', 'dash', '.login', 'umask 027; limit descriptors 333; limit -h descriptors 700; limit stacksize 4000'],
 ])(
-  "gives a build the umask and limits of %s's login, under %s",
+  "gives a build the limits of %s's login and not its umask, under %s",
   async ([login, shell, file, text], { world, need }) => {
     need(which(login), login);
     const { client, root, host } = await world.simple({ shell, login: which(login), defaults: { login_shell: true } });
     host.sh('mkdir -p .config/fish; echo "$2" >"$1"', file, text);
     expect(await client.run(root, `${SHOW}; ls -l a.txt | cut -c1-10`)).toMatchObject({
       status: 0,
-      stdout: '0027\n333\n700\n4000\n-rw-r--r--\n',
+      stdout: '0022\n333\n700\n4000\n-rw-r--r--\n',
       stderr: '',
     });
   },

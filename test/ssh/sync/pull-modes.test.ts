@@ -4,13 +4,18 @@ import { expect, MIRROR, test } from '../../support/test.mjs';
 
 const SOURCES = { plain: 0o644, shared: 0o664, private: 0o600, gains: 0o640, loses: 0o755, script: 0o775 };
 
+function runUnder(umask, client, cwd, build) {
+  const args = [process.execPath, MIRROR, 'run', '--pull', '*', '--shell', build];
+  return client.spawn('sh', ['-c', `umask ${umask}; exec "$@"`, 'sh', ...args], { cwd }).done;
+}
+
 test.for([
   // Under 077 only its name tells a private file from the others.
   ['inline', '077', '022', { data: '644', program: '755', 'tls.pem': '600' }],
   ['by rsync', '077', '022', { data: '644', program: '755', 'tls.pem': '600' }],
   ['inline', '000', '027', { data: '640', program: '750', key: '600', own: '700' }],
   ['by rsync', '027', '022', { data: '644', program: '755', key: '600', own: '700' }],
-])("pulls %s with no trace of the host's umask %s, under %s here", async ([way, there, here, outputs], { world }) => {
+])("pulls %s with no trace of setup's umask %s, under %s here", async ([way, there, here, outputs], { world }) => {
   const names = Object.keys(SOURCES);
   const { client, root } = await world.simple({
     files: {
@@ -23,8 +28,7 @@ test.for([
   const build = `for f in ${names.join(' ')} data program; do echo new >x; mv x $f; done
     (umask 077; mkdir own; touch key tls.pem own/f)
     chmod +x gains script program; chmod u+s program; ${way === 'inline' ? '' : 'ln -s data link'}`;
-  const args = [process.execPath, MIRROR, 'run', '--pull', '*', '--shell', build];
-  const { status } = await client.spawn('sh', ['-c', `umask ${here}; exec "$@"`, 'sh', ...args], { cwd: root }).done;
+  const { status } = await runUnder(here, client, root, build);
   const modes = [...names, ...Object.keys(outputs)].map((name) => [
     name,
     (statSync(join(root, name)).mode & 0o7777).toString(8),
@@ -34,3 +38,18 @@ test.for([
     { plain: '644', shared: '664', private: '600', gains: '750', loses: '644', script: '775', ...outputs },
   ]);
 });
+
+test.for([
+  ['077', '022', 'dash', '0022', '644'],
+  ['077', '000', 'busybox', '0022', '666'],
+  ['027', '002', 'bash', '0022', '664'],
+  ['000', '027', 'mac', '0027', '640'],
+])(
+  'gives a job your umask, and no right to write that the host denies: %s there, %s here',
+  async ([there, here, shell, umask, open], { world }) => {
+    const { client, root } = await world.simple({ shell, before: `umask ${there}` });
+    const { stdout } = await runUnder(here, client, root, 'umask; touch open closed; chmod 600 closed');
+    const modes = ['open', 'closed'].map((name) => (statSync(join(root, name)).mode & 0o777).toString(8));
+    expect([stdout, modes]).toEqual([`${umask}\n`, [open, '600']]);
+  },
+);
