@@ -1,8 +1,8 @@
 # owns: RB_CALL RB_CODE RB_FOLDER RB_HOST RB_HOST_ENV RB_LASTING RB_LOCALE RB_META RB_PREPARE RB_PREPARE_ENV
 # owns: RB_RUN_ENV RB_SETUP RB_SHELL RB_TOOLS RB_UMASK
 # The last step before the user's command, in a shell that has none of our functions.
-# The lines before it set the arguments, rb_launch, rb_caches and the RB_ values. Values of variables arrive in the
-# environment, so they are in no file and on no command line.
+# The lines before it set the arguments, rb_launch, rb_caches, rb_empty_folders and the RB_ values. Values of
+# variables arrive in the environment, so they are in no file and on no command line.
 
 rb_give_up() {
   trap - EXIT
@@ -42,6 +42,15 @@ rb_prepare() {
   true >"$rb_job/prepare-ended"
 }
 
+# Nothing is made beyond a link that a build left, nor in place of a file.
+rb_make_folders() {
+  rb_link=/
+  for rb_folder; do
+    case $rb_folder in "$rb_link"/*) continue ;; esac
+    if [ -L "$rb_folder" ]; then rb_link=$rb_folder; else [ -e "$rb_folder" ] || mkdir "$rb_folder" 2>/dev/null; fi
+  done
+}
+
 rb_setup() {
   trap 'rb_give_up "the setup of $RB_HOST failed, so the command did not run"' EXIT
   eval "$RB_SETUP" </dev/null >&2 || exit
@@ -60,6 +69,7 @@ umask "$RB_UMASK"
 { umask 1<>"$RB_META/umask"; } 2>/dev/null
 cd "$rb_top" || rb_give_up 'the mirror is gone'
 [ -z "$RB_PREPARE" ] || rb_prepare
+rb_empty_folders
 case ${rb_job##*/} in service-*) rb_call begin_serving || rb_give_up 'the service could not be noted. Check the free space' ;; esac
 eval "$rb_run_env"
 rb_caches

@@ -1,3 +1,4 @@
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { loadProject } from '../../src/config/load.js';
@@ -81,4 +82,23 @@ test("watches by the rules outside git, and by a repository's own", async ({ san
   const live = await LiveTree.scan(root, loadProject(root));
   expect(await listUnwatched(live)).toContain('deps');
   expect([await live.patch(['app/key']), await live.patch(['app/.mirror.yaml'])]).toEqual([[], undefined]);
+});
+
+test.for([
+  ['at any depth', 'e d/e d/f/e/x', 'd/f/e d/f/e/x d/e e', ''],
+  ['apart from the ignored ones', 'out/x e/out d/out', 'e', 'd/out e/out out out/x'],
+  ['but none that is excluded, or lies among ignored files', 'secret/x d/secret obj/e', '', ''],
+  ['in a nested repository', 'lib/e lib/own', 'lib/e', 'lib/own'],
+])('finds empty folders %s', async ([, made, pushed, ignored], { sandbox }) => {
+  const client = sandbox.client();
+  const files = { ...empty(['d/f/a', 'obj/a.o']), '.gitignore': 'out\n*.o', '.mirror.yaml': 'exclude: secret' };
+  const root = client.project('app', files);
+  client.project('app/lib', { '.gitignore': 'own' });
+  const before = await scanTree(root, loadProject(root));
+  for (const folder of made.split(' ')) mkdirSync(join(root, folder), { recursive: true });
+  const { paths, ignoredEmpty } = await scanTree(root, loadProject(root));
+  expect(before.paths).not.toContain('obj');
+  expect([paths.slice(before.paths.length).sort(), ignoredEmpty.toSorted()]).toEqual(
+    [pushed, ignored].map((names) => names.split(' ').filter(Boolean).sort()),
+  );
 });

@@ -1,3 +1,4 @@
+import type { Bytes } from '../../system/bytes.js';
 import { HostError } from '../../system/errors.js';
 import { assign, joinScripts, type Script, sh, words } from '../script.js';
 import { compact, sourceOf } from '../scripts.js';
@@ -7,7 +8,7 @@ import { exportScript } from './environment.js';
 import { type Needs, requireFolder } from './folder.js';
 import { type Mirror, metaFolderOf } from './mirror.js';
 import { judgePrepare, type Prepare, prepareEnvironment } from './prepare.js';
-import { define, inOrder, invoke, raw, type Step, send, useRoot } from './step.js';
+import { define, inOrder, invoke, raw, relative, type Step, send, useRoot } from './step.js';
 
 export interface TerminalSize {
   rows: number;
@@ -20,6 +21,8 @@ export interface Launch {
   command: readonly string[];
   /** Relative to the mirror; the top is the empty string. */
   folder: string;
+  /** Made for the command where the mirror has nothing. Each is followed by those in it. */
+  emptyFolders: readonly Bytes[];
   env: Record<string, string>;
   umask: number;
   timeoutSeconds: number;
@@ -63,6 +66,7 @@ function launchScript({ session: { host }, path }: Mirror, launch: Launch): Scri
         RB_UMASK: umaskChange(launch.umask),
       }),
       sh`rb_launch() { exec ${words(host.launcher)} "$@"; }`,
+      sh`rb_empty_folders() { rb_make_folders ${words(launch.emptyFolders.map(relative))}; }`,
       cacheScript(host, launch.folder),
       sh`set -- ${words(launch.command)}`,
       compact(sourceOf('job/launch')),

@@ -86,7 +86,7 @@ export function removeAll({ deleted, folders, outdated }: Removals, remover: Rem
   if (kept.length > 0) log.warn(`deleted on ${host}, but changed here, and so kept: ${listSome(kept)}`);
   for (const folder of folders) {
     try {
-      // No push makes an empty folder, so the mirror may have lacked those in it.
+      // The mirror may have lacked the empty folders in an ignored one.
       for (const each of hollowFolders(root, folder) ?? []) if (isReachable(each)) rmdirSync(localPath(root, each));
     } catch {
       // A file has come into it since.

@@ -1,4 +1,4 @@
-import { lstatSync, readdirSync } from 'node:fs';
+import { lstatSync, readdirSync, type Stats } from 'node:fs';
 import { loadProject } from '../../config/load.js';
 import type { ProjectConfig } from '../../config/project.js';
 import {
@@ -16,7 +16,9 @@ import { errorCode, isMissing, MirrorError } from '../../system/errors.js';
 import { gitAt, isText } from '../../system/git.js';
 import { headStart } from '../../system/head-start.js';
 import { gitFolders, isGone, jjRepository, PROJECT_FILE, shareRepository } from '../../system/paths.js';
+import { findEmptyFolders } from './empty-folders.js';
 import { ANY_DEPTH, anchored, anywhere, fromFolder, type Matcher, scopeOf } from './globs.js';
+import { IgnoreRules } from './ignore.js';
 import { IgnoreFiles, userIgnoreFile } from './ignore-files.js';
 import { StatCache } from './stat-cache.js';
 import { type FileFacts, kindOf, STRIDE, type Tree, writeSignature } from './tree.js';
@@ -43,6 +45,7 @@ class Scanner {
   private stats = new Float64Array(1024 * STRIDE);
   /** Whether each folder that was looked at is a real one. */
   private readonly folders = new Map<Bytes, boolean>([['', true]]);
+  private readonly linkCounts = new Map<Bytes, number>();
   /** What git listed, once `include` has to be kept from adding it again. */
   private seen: Set<Bytes> | undefined;
   private cache: StatCache | undefined;
@@ -184,6 +187,16 @@ class Scanner {
     }
   }
 
+  /** Last of all. Returns the ignored ones, which it leaves out. */
+  async addEmptyFolders(): Promise<Bytes[]> {
+    const found = findEmptyFolders(this.root, this.paths, this.linkCounts);
+    const names = found.filter((path) => !this.isExcluded(path) && !RESERVED.test(path)).map((path) => bytes`${path}/`);
+    const rules = new IgnoreRules({ root: this.root, repos: this.repos }, () => false);
+    await rules.learn(names);
+    for (const name of names) if (!rules.mayStay(name)) this.add(withoutSlash(name));
+    return names.filter((name) => rules.mayStay(name)).map(withoutSlash);
+  }
+
   /** Adds what matches under a folder. */
   walk(folder: Bytes, depth: number, matches: Matcher): void {
     for (const path of this.contentOf(folder)) this.visit(path, depth - 1, matches);
@@ -219,6 +232,8 @@ class Scanner {
       if (this.folders.get(path)) return true;
       if (this.isInnerJjWorkspace(path)) return false;
       this.folders.set(path, true);
+      // The cache has only files, so this is what lstat said.
+      this.linkCounts.set(path, (stats as Stats).nlink);
       this.readProjectFile(path);
     } else if (kind === 'link') this.links.push(path);
     writeSignature(stats, this.roomFor(1), this.paths.length * STRIDE);
@@ -305,6 +320,7 @@ export async function scanTree(
     else scanner.visit(base, depth, anchored([glob]));
   }
   scanner.noteUntracked(listed);
+  const ignoredEmpty = await scanner.addEmptyFolders();
   const { paths, untracked, repos, gitless, exclude, links, ignoredFolders, notes } = scanner;
   const tree = {
     root,
@@ -316,6 +332,7 @@ export async function scanTree(
     exclude,
     links,
     ignoredFolders,
+    ignoredEmpty,
     readAt,
     notes,
   };
