@@ -1,11 +1,12 @@
-import { lstatSync, readdirSync } from 'node:fs';
+import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import type { HostConfig } from '../../config/host.js';
 import { hostKey } from '../../state/names.js';
 import { projectFolder } from '../../state/projects.js';
-import { type Bytes, childOf, localPath } from '../../system/bytes.js';
+import { type Bytes, localPath } from '../../system/bytes.js';
 import { loadEntries, saveEntries } from '../tree/entries-file.js';
 import { anchored, scopeOf } from '../tree/globs.js';
+import { pathsIn } from '../tree/look.js';
 import { RESERVED } from '../tree/scan.js';
 import { type Entries, signatureOf, trustedStats } from '../tree/tree.js';
 
@@ -24,7 +25,7 @@ export function readBaseline(run: string, root: string, globs: readonly string[]
       if (RESERVED.test(path)) return;
       if (!stats.isDirectory()) return void (matches(path) && found.set(path, signatureOf(stats)));
       if (depth <= 0 && !matches(path)) return;
-      for (const name of readdirSync(localPath(root, path), 'latin1')) visit(childOf(path, name), depth - 1);
+      for (const inner of pathsIn(root, path)) visit(inner, depth - 1);
     } catch {
       // What cannot be read is not vouched for, and so is never replaced.
     }

@@ -1,6 +1,6 @@
-import { readdirSync, unlinkSync } from 'node:fs';
-import { asBytes, type Bytes, childOf, localPath, parentOf, toBytes } from '../../system/bytes.js';
-import { lookAt } from '../tree/look.js';
+import { unlinkSync } from 'node:fs';
+import { type Bytes, localPath, parentOf, toBytes } from '../../system/bytes.js';
+import { lookAt, pathsIn } from '../tree/look.js';
 import type { LandingWishes } from './pull.js';
 import { loadPulled, type Pulled, pulledInTurn } from './pulled.js';
 
@@ -43,11 +43,7 @@ export class ShardLanding {
   /** An earlier run's failure must not stand among this run's reports. One that was edited since is the user's. */
   private dropEarlierVersions(path: Bytes): void {
     const folder = parentOf(path);
-    const versions =
-      this.folders.get(folder) ??
-      readdirSync(localPath(this.root, folder), 'latin1')
-        .filter((name) => /\.shard-\d+$/.test(name))
-        .map((name) => childOf(folder, asBytes(name)));
+    const versions = this.folders.get(folder) ?? pathsIn(this.root, folder).filter((each) => /\.shard-\d+$/.test(each));
     this.folders.set(folder, versions);
     for (const version of versions) {
       const stats = version.replace(/\.shard-\d+$/, '') === path ? lookAt(this.root, version) : undefined;

@@ -1,22 +1,12 @@
-import { readdirSync } from 'node:fs';
 import { extname } from 'node:path';
 import { BUILD_FILES, LOCK_FILES } from '../../config/toolchains.js';
-import {
-  asBytes,
-  type Bytes,
-  childOf,
-  foldersAbove,
-  localPath,
-  parentOf,
-  toText,
-  withoutSlash,
-} from '../../system/bytes.js';
+import { asBytes, type Bytes, foldersAbove, parentOf, toText, withoutSlash } from '../../system/bytes.js';
 import type { Log } from '../../system/log.js';
 import { PROJECT_FILE } from '../../system/paths.js';
 import { listSome } from '../../system/text.js';
 import type { Manifest } from '../push/manifest.js';
 import { anywhere } from '../tree/globs.js';
-import { hollowFolders, lookAt } from '../tree/look.js';
+import { hollowFolders, lookAt, pathsIn } from '../tree/look.js';
 import { nameOf } from '../tree/portable.js';
 import { folderPaths, joinPaths } from '../tree/tree.js';
 import { within } from './absent.js';
@@ -42,7 +32,7 @@ export interface UnsentInput {
 
 function contentOf(root: string, folder: Bytes): Bytes[] {
   try {
-    return readdirSync(localPath(root, folder), 'latin1').map((name) => childOf(folder, asBytes(name)));
+    return pathsIn(root, folder);
   } catch {
     return [];
   }

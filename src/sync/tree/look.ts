@@ -1,5 +1,5 @@
 import { lstatSync, readdirSync, type Stats } from 'node:fs';
-import { asBytes, type Bytes, childOf, localPath } from '../../system/bytes.js';
+import { type Bytes, childOf, localPath } from '../../system/bytes.js';
 
 /** Nothing if it is missing, or cannot be seen. */
 export function lookAt(root: string, path: Bytes): Stats | undefined {
@@ -10,13 +10,15 @@ export function lookAt(root: string, path: Bytes): Stats | undefined {
   }
 }
 
+export function pathsIn(root: string, folder: Bytes): Bytes[] {
+  return readdirSync(localPath(root, folder), 'latin1').map((name) => childOf(folder, name));
+}
+
 /** A folder and those in it, the deepest first. Nothing if there is anything else in them, or that cannot be seen. */
 export function hollowFolders(root: string, folder: Bytes): Bytes[] | undefined {
   const found: Bytes[] = [];
   const isHollow = (path: Bytes): boolean =>
-    lookAt(root, path)?.isDirectory() === true &&
-    readdirSync(localPath(root, path), 'latin1').every((name) => isHollow(childOf(path, asBytes(name)))) &&
-    found.push(path) > 0;
+    lookAt(root, path)?.isDirectory() === true && pathsIn(root, path).every(isHollow) && found.push(path) > 0;
   try {
     return isHollow(folder) ? found : undefined;
   } catch {
