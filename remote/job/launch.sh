@@ -42,14 +42,23 @@ rb_prepare() {
   true >"$rb_job/prepare-ended"
 }
 
-# Nothing is made beyond a link that a build left, nor in place of a file.
-rb_make_folders() {
-  rb_link=/
+# rb_select TEST FOLDER... None is printed that is a link which a build left, or that lies beyond one.
+rb_select() {
+  rb_test=$1 rb_link=/
+  shift
   for rb_folder; do
     case $rb_folder in "$rb_link"/*) continue ;; esac
-    if [ -L "$rb_folder" ]; then rb_link=$rb_folder; else [ -e "$rb_folder" ] || mkdir "$rb_folder" 2>/dev/null; fi
+    # shellcheck disable=SC2086
+    if [ -L "$rb_folder" ]; then rb_link=$rb_folder; elif test $rb_test "$rb_folder"; then printf '%s\0' "$rb_folder"; fi
   done
 }
+
+# The job keeps the list of those that it got, so that a pull can tell which of them the command deleted.
+rb_make_folders() {
+  [ $# -gt 0 ] || return 0
+  rb_select '! -e' "$@" | PATH=$rb_path xargs -0 mkdir || true
+  rb_select -d "$@" >"$rb_job/folders" || true
+} 2>/dev/null
 
 rb_setup() {
   trap 'rb_give_up "the setup of $RB_HOST failed, so the command did not run"' EXIT

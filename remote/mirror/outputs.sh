@@ -37,6 +37,17 @@ remove_outputs() {
   done
 }
 
+# remove_hollow FOLDER... One with a file at any depth stays whole: the user saw none there when deleting it.
+remove_hollow() {
+  local folder
+  enter_mirror
+  for folder; do
+    is_inside_mirror "$folder" && [ -z "$(find "$folder" ! -type d | head -n 1)" ] &&
+      find "$folder" -xdev -depth -type d -exec rmdir {} +
+  done 2>/dev/null
+  true
+}
+
 # with_paths FUNCTION DIGEST:PATH...
 with_paths() {
   local action="$1" word

@@ -77,6 +77,19 @@ list_ignored_files() {
   true
 }
 
+# Of the empty folders that the job got. No listing tells of one that its command deleted at once.
+send_unmade() {
+  local job="$RB_JOBS/$RB_RUN"
+  [ -s "$job/folders" ] || return 0
+  # shellcheck disable=SC2016
+  (cd "$RB_MIRROR" && xargs -0 sh -c 'for f; do [ -d "$f" ] && [ ! -L "$f" ] || printf "%s\0" "${f#./}"; done' sh) \
+    <"$job/folders" >"$job/unmade"
+  [ -s "$job/unmade" ] || return 0
+  RB_UNTOUCHED=
+  cat "$job/unmade" >&4
+  end_frame unmade
+}
+
 # A spare's listing is another root's. Without one, all is sent.
 send_written() {
   local state=known
@@ -93,6 +106,7 @@ send_written() {
   [ ! -e "$RB_JOBS/$RB_RUN/prepare-ended" ] || stat_find ctime "$RB_JOBS/$RB_RUN/prepare-ended" >&4
   end_frame prepared-at
   [ ! -e served ] || emit served
+  send_unmade
   [ "$state" = same ] || RB_UNTOUCHED=
   emit written-state "$state"
 }
@@ -115,18 +129,18 @@ note_written() {
 }
 
 # What lies in a folder that is closed to us only seems to be gone.
-send_absences() {
+send_kinds() {
   local path above
   cd "$RB_MIRROR" || die sync "cannot enter $RB_MIRROR"
   for path; do
     above=$path
     until [ "$above" = . ] || exists "$above"; do above=${above%/*}; done
     if [ "$above" = "$path" ]; then
-      if is_folder "$path"; then end_frame folder; else end_frame present; fi
+      if is_folder "$path"; then end_frame folder; else end_frame file; fi
     elif [ ! -d "$above" ] || [ -x "$above" ]; then
       end_frame gone
     else
-      end_frame present
+      end_frame unseen
     fi
   done
 }

@@ -11,13 +11,23 @@ import { madeEmpty, vanished } from '../sync/pull/folders.js';
 import type { Output } from '../sync/pull/outputs.js';
 import { addTwins, twinsOf } from '../sync/pull/overtaken.js';
 import { loadPulled } from '../sync/pull/pulled.js';
+import { SharedFolders } from '../sync/pull/shared-folders.js';
 import { looseUnsent, usualUnsent } from '../sync/pull/unsent.js';
 import { isProgram, OBJECT, planWritten, type WrittenPlan } from '../sync/pull/written.js';
 import type { Manifest } from '../sync/push/manifest.js';
 import { anchored, type Matcher } from '../sync/tree/globs.js';
-import { lookAt } from '../sync/tree/look.js';
+import { hasFolder, lookAt } from '../sync/tree/look.js';
 import { nameOf } from '../sync/tree/portable.js';
-import { asBytes, type Bytes, childOf, hasAncestorIn, localPath, parentOf, toText } from '../system/bytes.js';
+import {
+  asBytes,
+  type Bytes,
+  childOf,
+  foldersAbove,
+  hasAncestorIn,
+  localPath,
+  parentOf,
+  toText,
+} from '../system/bytes.js';
 import { MirrorError } from '../system/errors.js';
 import { type Log, orWarn } from '../system/log.js';
 import { listSome } from '../system/text.js';
@@ -119,7 +129,7 @@ export class Effects {
     for (const folder of madeEmpty(changes, written, input.startedAt)) {
       const { path } = folder;
       const isWanted = isIgnored(path) || (run.pullChanged && !hasAncestorIn(toolchains, path));
-      if (isWanted && !facts.look(path)?.isDirectory()) plan.outputs.push(folder);
+      if (isWanted && !hasFolder(run.root, path)) plan.outputs.push(folder);
     }
     const goneFolders = vanished(input.manifest.kept, written).filter((path) => !isExcluded(path));
     const { deleted, orphans } = missingThere(run.root, facts.pulled, input.manifest, written);
@@ -158,12 +168,17 @@ export class Effects {
     return [...stayed].slice(0, MOST_STAYED).map(([path, why]) => ({ path: toText(path), why }));
   }
 
-  /** After the landing, so that the next command can tell which of the outputs that stayed were built here since. */
-  recordUnpulled(log: Log): void {
+  /** After the landing, so that the next command can tell what was built again here since, or deleted. */
+  record(log: Log): void {
     const { stateDir, run, session } = this.input;
-    orWarn(log, 'the outputs that stayed were not recorded', () =>
-      addTwins(stateDir, run.root, session.host, twinsOf(run.root, this.plan.unpulled)),
-    );
+    const made = this.plan.outputs.filter(({ kind }) => kind === 'folder').map(({ path }) => path);
+    orWarn(log, 'the outputs were not recorded', () => {
+      addTwins(stateDir, run.root, session.host, twinsOf(run.root, this.plan.unpulled));
+      new SharedFolders(stateDir, run.root, session.host).update([
+        ...made,
+        ...foldersAbove([...made, ...this.plan.deleted]),
+      ]);
+    });
   }
 
   /** A `make clean` in a new mirror finds nothing to delete, and must not seem to have cleaned up here. */

@@ -27,7 +27,7 @@ import { HostError, isHostError } from '../system/errors.js';
 import { orWarn } from '../system/log.js';
 import { SessionJob } from './job.js';
 import type { Link } from './link.js';
-import { followLocalOutputs } from './local-outputs.js';
+import { followEmptyFolders, followLocalOutputs } from './local-outputs.js';
 import {
   type Following,
   type Hold,
@@ -99,13 +99,16 @@ export class SessionHold implements Hold {
     following.sink.mirrorIs?.(mirror.path);
     const { stateDir, log } = access;
     const run = following.wants?.run ?? loadRun(stateDir, this.id);
-    const outputs = run?.pullsWritten
-      ? followLocalOutputs(access, this.records.root, mirror, pushed?.manifest.kept ?? [])
-      : undefined;
+    const { root } = this.records;
+    const followed = [
+      ...(run?.pullsWritten ? [followLocalOutputs(access, root, mirror, pushed?.manifest.kept ?? [])] : []),
+      ...(pushed ? [followEmptyFolders(access, root, mirror, launch.emptyFolders)] : []),
+    ];
+    const removals = followed.map(({ step }) => step);
     await this.forgettingIfRefused(() =>
-      job.start(inOrder(pushed?.finish, outputs?.step, startStep(mirror, launch)), launch.hasInput),
+      job.start(inOrder(pushed?.finish, removals, startStep(mirror, launch)), launch.hasInput),
     );
-    if (outputs) orWarn(log, 'the deleted outputs were not recorded', outputs.record);
+    for (const { record } of followed) orWarn(log, 'the deleted outputs were not recorded', record);
     this.dropOlderManifests();
     return job;
   }

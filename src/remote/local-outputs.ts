@@ -1,13 +1,35 @@
 import type { Access } from '../host/access.js';
 import type { Mirror } from '../host/api/mirror.js';
 import { inOrder, type Step } from '../host/api/step.js';
-import { removeOutputs, removeUnlike } from '../host/api/written.js';
+import { removeHollow, removeOutputs, removeUnlike } from '../host/api/written.js';
 import { deletedHere, within } from '../sync/pull/absent.js';
 import { addTwins, loadTwins, lookAtOutputs } from '../sync/pull/overtaken.js';
 import { addPulled, loadPulled } from '../sync/pull/pulled.js';
 import { loadServed } from '../sync/pull/services.js';
-import { type Bytes, foldersAbove, toText } from '../system/bytes.js';
+import { SharedFolders } from '../sync/pull/shared-folders.js';
+import { type Bytes, foldersAbove, hasAncestorIn, toText } from '../system/bytes.js';
 import { listSome } from '../system/text.js';
+
+interface Followed {
+  step: Step;
+  /** For when the host has done the step. */
+  record(): void;
+}
+
+/** Before any command: the mirror loses the empty folders that were deleted here. `given` are those that the job gets. */
+export function followEmptyFolders(
+  { stateDir }: Access,
+  root: string,
+  mirror: Mirror,
+  given: readonly Bytes[],
+): Followed {
+  const shared = new SharedFolders(stateDir, root, mirror.session.host);
+  const deleted = shared.deletedHere();
+  return {
+    step: removeHollow([...deleted].filter((folder) => !hasAncestorIn(deleted, folder))),
+    record: () => shared.update(given, deleted),
+  };
+}
 
 /**
  * Before a task or routed command: the mirror loses the outputs that were deleted or built again here (invariant 14).
@@ -18,7 +40,7 @@ export function followLocalOutputs(
   root: string,
   mirror: Mirror,
   kept: readonly Bytes[],
-): { step: Step; record(): void } {
+): Followed {
   const { host } = mirror.session;
   const isIgnored = within(kept);
   const found = lookAtOutputs(root, loadPulled(stateDir, root), loadTwins(stateDir, root, host), isIgnored);

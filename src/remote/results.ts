@@ -245,7 +245,7 @@ export async function bringResults({ stateDir, log }: Access, wanted: Results, s
     throw new MirrorError(
       "the changed files were not pulled: the mirror has had another push since, the record of the run's own is lost, or the host's disk is full. Fetch them by name with: mirror pull GLOB",
     );
-  effects?.recordUnpulled(log);
+  effects?.record(log);
   effects?.tellOrphans(log);
   if (effects) tellUnsent(log, effects.unsent.files, results.snapshot?.tree.exclude ?? project.exclude);
   effects?.tellOutdatedInstalls(log, landed);

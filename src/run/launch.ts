@@ -28,7 +28,7 @@ export function launchOf({ path, access: { client } }: Root, id: string, spec: R
     meta: { id, root: path, client: client.id, user: client.label, command: showCommand(command), ...originOf(path) },
     command: spec.mapsPaths ? mapArguments(command, path, site.mirror) : command,
     folder,
-    emptyFolders: site.tree?.ignoredEmpty ?? [],
+    emptyFolders: site.tree?.emptyFolders ?? [],
     env: { ...ambientFor(spec.ambient, path, site.mirror), ...env },
     umask: process.umask(),
     timeoutSeconds: Math.min(timeoutSeconds, site.host.job_timeout_hours * 3600),

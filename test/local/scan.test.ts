@@ -85,20 +85,17 @@ test("watches by the rules outside git, and by a repository's own", async ({ san
 });
 
 test.for([
-  ['at any depth', 'e d/e d/f/e/x', 'd/f/e d/f/e/x d/e e', ''],
-  ['apart from the ignored ones', 'out/x e/out d/out', 'e', 'd/out e/out out out/x'],
-  ['but none that is excluded, or lies among ignored files', 'secret/x d/secret obj/e', '', ''],
-  ['in a nested repository', 'lib/e lib/own', 'lib/e', 'lib/own'],
-])('finds empty folders %s', async ([, made, pushed, ignored], { sandbox }) => {
+  ['at any depth', 'e d/e d/f/e/x', 'd/e d/f/e d/f/e/x e'],
+  ['though they are ignored', 'out/x e/out d/out', 'd/out e e/out out out/x'],
+  ['but none that is excluded, or lies among ignored files', 'secret/x d/secret obj/e', ''],
+  ['in a nested repository', 'lib/e lib/own', 'lib/e lib/own'],
+])('finds empty folders %s', async ([, made, found], { sandbox }) => {
   const client = sandbox.client();
   const files = { ...empty(['d/f/a', 'obj/a.o']), '.gitignore': 'out\n*.o', '.mirror.yaml': 'exclude: secret' };
   const root = client.project('app', files);
   client.project('app/lib', { '.gitignore': 'own' });
   const before = await scanTree(root, loadProject(root));
   for (const folder of made.split(' ')) mkdirSync(join(root, folder), { recursive: true });
-  const { paths, ignoredEmpty } = await scanTree(root, loadProject(root));
-  expect(before.paths).not.toContain('obj');
-  expect([paths.slice(before.paths.length).sort(), ignoredEmpty.toSorted()]).toEqual(
-    [pushed, ignored].map((names) => names.split(' ').filter(Boolean).sort()),
-  );
+  const { paths, emptyFolders } = await scanTree(root, loadProject(root));
+  expect([paths, emptyFolders.toSorted().join(' ')]).toEqual([before.paths, found]);
 });

@@ -104,6 +104,8 @@ test('leaves the trees equal after each push, whatever either side did, before i
         await syncPush({ ...common, root, ssh: tampered(connect, onWrite) }).catch((error) =>
           expect(error).toBeInstanceOf(MirrorError),
         );
+      // git lists no empty folder.
+      execFileSync('find', ['.', '-depth', '-type', 'd', '-empty', '!', '-path', './.git/*', '-delete'], { cwd: root });
       await syncPush({ ...common, root });
       expect(readTree(host.seen(mirror))).toEqual(readTree(root));
       expect(readTree(outside)).toEqual(canaries);

@@ -1,5 +1,5 @@
 import { LITTER, OTHER_FOLDER, OWN_FOLDERS, type OwnFolder } from '../../config/toolchains.js';
-import { asBytes, type Bytes, withoutSlash } from '../../system/bytes.js';
+import { asBytes, type Bytes, splitNul, withoutSlash } from '../../system/bytes.js';
 import type { Reply } from '../frames.js';
 import type { Session } from '../session.js';
 import { type Listed, parseListing } from './listing.js';
@@ -15,6 +15,8 @@ export interface Written {
   toolchainFolders: Map<Bytes, OwnFolder>;
   /** Places with too many folders to look through. */
   cut: Bytes[];
+  /** The empty folders that the job got, and that are no longer there. */
+  unmade: Bytes[];
   /** When this job's `prepare` ended, if it had one. */
   preparedAt?: number;
   /** A service has run since that pull. */
@@ -81,6 +83,7 @@ export function readWritten(reply: Reply, places: readonly Bytes[]): Written | u
     changes: parseListing(reply.body('written')),
     toolchainFolders: new Map(named('toolchain').map(([marker, path]) => [path, KINDS.get(marker) ?? OTHER_FOLDER])),
     cut: named('cut').map(([, path]) => path),
+    unmade: splitNul(reply.body('unmade')),
     hadService: reply.last('served') !== undefined,
     preparedAt: parseListing(reply.body('prepared-at'))[0]?.changed,
   };
@@ -95,12 +98,10 @@ export function noteWritten(): Step {
   return invoke(MODULE, 'note_written');
 }
 
-/** Those of the paths that certainly hold no file or link, each with what is there now. */
-export async function findAbsent(session: Session, paths: readonly Bytes[]): Promise<Map<Bytes, 'gone' | 'folder'>> {
-  const { frames } = await send(session, invokeEach(MODULE, 'send_absences', [], paths.map(relative)));
-  return new Map(
-    frames.flatMap(({ kind }, at) => (kind === 'gone' || kind === 'folder' ? [[paths[at] ?? '', kind] as const] : [])),
-  );
+/** What is at each path now: `gone`, `folder`, `file` for anything else, or `unseen` in a closed folder. */
+export async function findWhatIsAt(session: Session, paths: readonly Bytes[]): Promise<Map<Bytes, string>> {
+  const { frames } = await send(session, invokeEach(MODULE, 'send_kinds', [], paths.map(relative)));
+  return new Map(frames.map(({ kind }, at) => [paths[at] ?? '', kind]));
 }
 
 /** For ignored paths, after a push and before its command. */
@@ -112,6 +113,11 @@ export function removeOutputs(paths: readonly Bytes[]): Step {
 export function removeUnlike(files: readonly { path: Bytes; digest: string | undefined }[]): Step {
   const words = files.map(({ path, digest = '' }) => raw(asBytes(`${digest}:./${path}`)));
   return invokeEach('mirror/outputs', 'remove_unlike', [], words);
+}
+
+/** Likewise for folders, but only one with no file in it goes. */
+export function removeHollow(folders: readonly Bytes[]): Step {
+  return invokeEach('mirror/outputs', 'remove_hollow', [], folders.map(relative));
 }
 
 /** The host's system and processor, as `uname` names them. */

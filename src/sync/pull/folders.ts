@@ -20,10 +20,11 @@ export function madeEmpty({ folders, added, edited }: Changes, written: Written,
   return [...folders, ...inner].filter(({ path }) => !filled.has(path) && !isPassedOver(path));
 }
 
-/** The ignored ones that seem to be gone. `kept` is what the mirror had before the command. */
-export function vanished(kept: readonly Bytes[], { places, changes }: Written): Bytes[] {
+/** Those that seem to be gone. `kept` is what the mirror had before the command. */
+export function vanished(kept: readonly Bytes[], { places, changes, unmade }: Written): Bytes[] {
   const isThere = within(places);
   return [
+    ...unmade,
     ...kept
       .filter((name) => name.endsWith('/'))
       .map(withoutSlash)

@@ -1,5 +1,5 @@
 import { rmdirSync, type Stats, unlinkSync } from 'node:fs';
-import { findAbsent } from '../../host/api/written.js';
+import { findWhatIsAt } from '../../host/api/written.js';
 import type { Session } from '../../host/session.js';
 import { isUnchanged } from '../../state/trash.js';
 import { type Bytes, foldersAbove, localPath, parentOf, toText } from '../../system/bytes.js';
@@ -32,14 +32,12 @@ export async function confirmDeleted(
   const hollow = folders.filter((folder) => isSafePath(folder) && hollowFolders(root, folder));
   const above = new Set([...hollow, ...foldersAbove([...files, ...hollow])]);
   if (files.length + above.size === 0) return { deleted: [], folders: [] };
-  const absent = await findAbsent(session, [...files, ...above]);
-  return {
-    deleted: files.filter((path) => absent.has(path)),
-    folders: [...above]
-      .filter((folder) => absent.get(folder) === 'gone')
-      .sort()
-      .reverse(),
-  };
+  const found = await findWhatIsAt(session, [...files, ...above]);
+  const isGoneOr =
+    (other: string) =>
+    (path: Bytes): boolean =>
+      ['gone', other].includes(found.get(path) ?? '');
+  return { deleted: files.filter(isGoneOr('folder')), folders: [...above].filter(isGoneOr('file')).sort().reverse() };
 }
 
 interface Remover {

@@ -115,6 +115,7 @@ export function planWritten(input: WrittenInput): WrittenPlan {
     installs: new Map(),
   };
   const places = new Set(written.places.map(withoutSlash));
+  const unmade = new Set(written.unmade);
   const commandAt = written.preparedAt ?? startedAt;
   const isKnown = written.state !== 'unknown';
   const changes = written.changes.filter(({ path, kind }) => kind !== 'other' && isSafePath(path));
@@ -145,7 +146,7 @@ export function planWritten(input: WrittenInput): WrittenPlan {
     // What `prepare` installed is the host's own, and no new version of a program here.
     if (own === OTHER_FOLDER && changed < commandAt) continue;
     const place = nearest(places, path) ?? path;
-    const here = look(path);
+    const here = unmade.has(path) ? undefined : look(path);
     const isReport = own?.reports?.includes(nameOf(path)) ?? false;
     if (top && !isReport) stay(entry, 'toolchain', path);
     else if (input.served?.has(path) || (written.hadService && changed < startedAt))

@@ -1,6 +1,6 @@
-import { asBytes, type Bytes, bytes, hasAncestorIn, parentOf, withoutSlash } from '../../system/bytes.js';
+import { asBytes, type Bytes, bytes, foldersAbove, hasAncestorIn, parentOf, withoutSlash } from '../../system/bytes.js';
 import type { IgnoreRules } from '../tree/ignore.js';
-import { lookAt } from '../tree/look.js';
+import { hasFolder } from '../tree/look.js';
 import { indexPaths, isSameAt, kindAt, modeAt, type Tree } from '../tree/tree.js';
 import type { Manifest } from './manifest.js';
 import { MOST_RULE_BYTES, OutputRules } from './output-rules.js';
@@ -68,7 +68,7 @@ function fateOf(
     return isInGit || manifest?.repos[parentOf(path)]?.digest ? 'remove' : 'keep';
   }
   if (remote.kind !== 'folder') return wasPushed ? 'remove' : mayStay(path) ? 'keep' : 'stray';
-  if (wasPushed) return isInGit && !lookAt(tree.root, path)?.isDirectory() ? 'remove' : 'enter';
+  if (wasPushed) return isInGit && !hasFolder(tree.root, path) ? 'remove' : 'enter';
   return mayStay(bytes`${path}/`) ? 'keep' : 'enter';
 }
 
@@ -88,15 +88,18 @@ async function learnOutputRules(input: PlanInput, plan: Plan, foreign: [Bytes, R
   }
 }
 
-/** A folder that only the mirror has stays for the sake of what is kept in it. */
-function dropEmptyFolders(plan: Plan): void {
-  const needed = new Set<Bytes>();
-  for (const name of plan.kept) {
-    for (let folder = parentOf(withoutSlash(name)); folder !== '' && !needed.has(folder); folder = parentOf(folder))
-      needed.add(folder);
-  }
-  const removed = new Set([...plan.remove, ...plan.watched.filter((folder) => !needed.has(folder))]);
-  plan.watched = plan.watched.filter((folder) => needed.has(folder));
+/** A folder that was not pushed stays for the sake of what is kept in it, or because it is here too. Returns the others. */
+export function needlessFolders(root: string, { kept, watched }: Pick<Plan, 'kept' | 'watched'>): Set<Bytes> {
+  const needed = foldersAbove(kept.map(withoutSlash));
+  const needless = new Set<Bytes>();
+  for (const folder of watched)
+    if (needless.has(parentOf(folder)) || !(needed.has(folder) || hasFolder(root, folder))) needless.add(folder);
+  return needless;
+}
+
+function dropNeedlessFolders(root: string, plan: Plan): void {
+  const removed = new Set([...plan.remove, ...needlessFolders(root, plan)]);
+  plan.watched = plan.watched.filter((folder) => !removed.has(folder));
   plan.remove = [...removed].filter((path) => !hasAncestorIn(removed, path));
 }
 
@@ -162,7 +165,7 @@ export async function makePlan(input: PlanInput): Promise<Plan> {
       if ((remote.mode & 0o500) !== 0o500) plan.isBlind = true;
     }
   }
-  dropEmptyFolders(plan);
+  dropNeedlessFolders(tree.root, plan);
   for (let index = 0; index < isCurrent.length; index++) if (!isCurrent[index]) plan.send.push(index);
   return plan;
 }

@@ -28,7 +28,7 @@ import { withoutEqual } from './equal.js';
 import { type InlineChange, inlineChange } from './inline.js';
 import { distrust, type Manifest } from './manifest.js';
 import { OutputRules } from './output-rules.js';
-import { makePlan, type Plan } from './plan.js';
+import { makePlan, needlessFolders, type Plan } from './plan.js';
 import { replan } from './replan.js';
 import { spaceNeeded } from './room.js';
 import { chooseTiming, orderTimes, type Timing } from './times.js';
@@ -99,6 +99,7 @@ function isSettled({ tree, rules, drift }: PushInput, valid: Manifest, repos: re
   const outputRules = new OutputRules(valid.outputRules);
   return (
     valid.kept.every((name) => rules.mayStay(name) || outputRules.ignores(name)) &&
+    needlessFolders(tree.root, valid).size === 0 &&
     JSON.stringify(recordsOf(repos)) === JSON.stringify(valid.repos)
   );
 }

@@ -29,8 +29,9 @@ function foldersOf(root: string, folder: Bytes): Bytes[] {
 }
 
 /**
- * Those that lie in a scanned folder and have no file at any depth, each followed by those in it. `links` has the link count of each folder
- * among the paths. One with only ignored files is not empty: made bare, it would pass for what was built in it.
+ * Those that lie in a scanned folder and have no file at any depth, each followed by those in it. `links` has the link
+ * count of each folder among the paths. One with only ignored files is not empty: made bare, it would pass for what was
+ * built in it.
  */
 export function findEmptyFolders(root: string, paths: readonly Bytes[], links: ReadonlyMap<Bytes, number>): Bytes[] {
   return withUnknownFolders(paths, links)

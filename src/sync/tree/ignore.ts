@@ -9,7 +9,7 @@ export class IgnoreRules {
   private readonly answers = new Map<Bytes, boolean>();
 
   constructor(
-    private readonly tree: Pick<Tree, 'root' | 'repos'>,
+    private readonly tree: Tree,
     private readonly isExcluded: Matcher,
   ) {}
 

@@ -10,6 +10,10 @@ export function lookAt(root: string, path: Bytes): Stats | undefined {
   }
 }
 
+export function hasFolder(root: string, path: Bytes): boolean {
+  return lookAt(root, path)?.isDirectory() === true;
+}
+
 export function pathsIn(root: string, folder: Bytes): Bytes[] {
   return readdirSync(localPath(root, folder), 'latin1').map((name) => childOf(folder, name));
 }
@@ -18,7 +22,7 @@ export function pathsIn(root: string, folder: Bytes): Bytes[] {
 export function hollowFolders(root: string, folder: Bytes): Bytes[] | undefined {
   const found: Bytes[] = [];
   const isHollow = (path: Bytes): boolean =>
-    lookAt(root, path)?.isDirectory() === true && pathsIn(root, path).every(isHollow) && found.push(path) > 0;
+    hasFolder(root, path) && pathsIn(root, path).every(isHollow) && found.push(path) > 0;
   try {
     return isHollow(folder) ? found : undefined;
   } catch {

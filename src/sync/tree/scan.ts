@@ -18,7 +18,6 @@ import { headStart } from '../../system/head-start.js';
 import { gitFolders, isGone, jjRepository, PROJECT_FILE, shareRepository } from '../../system/paths.js';
 import { findEmptyFolders } from './empty-folders.js';
 import { ANY_DEPTH, anchored, anywhere, fromFolder, type Matcher, scopeOf } from './globs.js';
-import { IgnoreRules } from './ignore.js';
 import { IgnoreFiles, userIgnoreFile } from './ignore-files.js';
 import { StatCache } from './stat-cache.js';
 import { type FileFacts, kindOf, STRIDE, type Tree, writeSignature } from './tree.js';
@@ -187,14 +186,10 @@ class Scanner {
     }
   }
 
-  /** Last of all. Returns the ignored ones, which it leaves out. */
-  async addEmptyFolders(): Promise<Bytes[]> {
+  /** Last of all. */
+  emptyFolders(): Bytes[] {
     const found = findEmptyFolders(this.root, this.paths, this.linkCounts);
-    const names = found.filter((path) => !this.isExcluded(path) && !RESERVED.test(path)).map((path) => bytes`${path}/`);
-    const rules = new IgnoreRules({ root: this.root, repos: this.repos }, () => false);
-    await rules.learn(names);
-    for (const name of names) if (!rules.mayStay(name)) this.add(withoutSlash(name));
-    return names.filter((name) => rules.mayStay(name)).map(withoutSlash);
+    return found.filter((path) => !this.isExcluded(path) && !RESERVED.test(path));
   }
 
   /** Adds what matches under a folder. */
@@ -320,7 +315,6 @@ export async function scanTree(
     else scanner.visit(base, depth, anchored([glob]));
   }
   scanner.noteUntracked(listed);
-  const ignoredEmpty = await scanner.addEmptyFolders();
   const { paths, untracked, repos, gitless, exclude, links, ignoredFolders, notes } = scanner;
   const tree = {
     root,
@@ -332,7 +326,7 @@ export async function scanTree(
     exclude,
     links,
     ignoredFolders,
-    ignoredEmpty,
+    emptyFolders: scanner.emptyFolders(),
     readAt,
     notes,
   };

@@ -27,8 +27,8 @@ export interface Tree extends Entries {
   untracked: Bytes[];
   /** The folders outside git that an ignore file leaves out. */
   ignoredFolders: Bytes[];
-  /** Ignored folders with no file in them. The mirror's may have outputs, so a job makes them, and no push does. */
-  ignoredEmpty: Bytes[];
+  /** Ignored or not. The mirror's may have outputs, which must not go with them, so a job makes them, and no push does. */
+  emptyFolders: Bytes[];
   /** Milliseconds, from before the first file was looked at. */
   readAt: number;
   /** Lines for the user, about what was left out. */

@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { gated, openGate } from '../../support/plant.mjs';
 import { writeScript } from '../../support/sshd.mjs';
@@ -61,29 +61,6 @@ test('makes the empty folders that a command made, and deletes them with it', as
   writeFiles(root, { 'dist/c/own': '' });
   await task('rm -r dist; mkdir unwanted', '--no-pull-changed');
   expect(folders()).toBe('dist dist/c lib lib/in');
-});
-
-test('gives a command the empty folders that are here, and takes them away again', async ({ world }) => {
-  const { root, task, read } = await scene(world, { '.gitignore': 'cover\n*.o', 'src/a': '' });
-  await task('mkdir made');
-  for (const folder of ['src/out/deep', 'cover/unit']) mkdirSync(join(root, folder), { recursive: true });
-  const said = await task('echo 1 >made/x.o && echo 2 >src/out/deep/y && echo 3 >cover/unit/z');
-  expect([read('made/x.o', 'src/out/deep/y', 'cover/unit/z'), said]).toEqual([
-    ['1\n', '2\n', '3\n'],
-    expect.not.stringContaining('warning'),
-  ]);
-  rmSync(join(root, 'src/out/deep/y'));
-  await task('test -d src/out/deep && test ! -e src/out/deep/y && test -f made/x.o');
-  rmSync(join(root, 'src/out'), { recursive: true });
-  await task('test ! -e src/out');
-});
-
-test('makes no empty folder beyond a link that a build left', async ({ world }) => {
-  const { client, root, host } = await world.simple({ files: { '.gitignore': 'out' } });
-  await client.ok(root, 'mkdir ~/elsewhere; ln -s ~/elsewhere out');
-  mkdirSync(join(root, 'out/a/b'), { recursive: true });
-  await client.ok(root);
-  expect(host.sh('ls elsewhere')).toBe('');
 });
 
 test('passes an archive on whole, though it has the path of the mirror', async ({ world }) => {

@@ -1,0 +1,80 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { gated, openGate } from '../../support/plant.mjs';
+import { expect, test, until, writeFiles } from '../../support/test.mjs';
+
+const files = { '.gitignore': 'out\n*.o', '.mirror.yaml': 'tasks: {sh: {run: [sh, -ec]}}', 'src/a': '' };
+const LIST = "find . -name .git -prune -o ! -name '.rb-*' -print | LC_ALL=C sort";
+const sh = (cwd, line) => spawnSync('sh', ['-ec', line], { cwd, encoding: 'utf8' });
+
+// A step that begins with a dollar runs here. The others are tasks, and all run in a twin of the project too.
+const story = (top) => [
+  [`$ mkdir -p ${top}/a/b ${top}/c`, `rmdir ${top}/a/b`, `$ rmdir ${top}/c`, `mv ${top} moved`, 'git clean -qfdx'],
+  [`mkdir -p ${top}/a`, `$ rm -r ${top}`, `mkdir ${top}`, `rmdir ${top}; echo 1 >${top}`],
+  [`$ mkdir ${top}`, `mkdir ${top}/a; echo 1 >${top}/a/f`, `rm ${top}/a/f`, `$ rm -r ${top}`, `mkdir ${top}`],
+];
+
+test.for([
+  ...story('out').map((steps, at) => [steps, ['dash', 'busybox', 'mac'][at]]),
+  ...story('src/new').map((steps, at) => [steps, ['mac', 'bash', 'busybox'][at]]),
+  [['$ mkdir -- -n "a\nb" "c d"', 'rmdir "a\nb"; rmdir ./-n; ln -s src ./-n', '$ rmdir "c d"', 'true'], 'dash'],
+])('follows empty folders both ways, as a local run would: %j', async ([steps, shell], { world }) => {
+  const { client, root } = await world.simple({ files, shell });
+  const twin = client.project('twin', files);
+  for (const step of steps) {
+    const line = step.replace(/^\$ /, '');
+    const { stdout } = sh(twin, `${LIST}; ${line}`);
+    if (line !== step) sh(root, line);
+    else {
+      const ran = await client.mirror(['task', 'sh', '--', `${LIST}; ${line}`], { cwd: root });
+      expect([step, ran.status, ran.stdout, ran.stderr]).toEqual([step, 0, stdout, expect.not.stringMatching(/warn/)]);
+    }
+    expect([step, sh(root, LIST).stdout]).toEqual([step, sh(twin, LIST).stdout]);
+  }
+});
+
+test.for(['out', 'data'])(
+  'keeps the outputs in a folder that was empty when it was deleted here: %s',
+  async (top, { world }) => {
+    const { client, root } = await world.simple({ files });
+    mkdirSync(join(root, top, 'spare'), { recursive: true });
+    await client.ok(root, `echo precious >${top}/x.o; mkdir -p out/own; touch out/y`);
+    rmSync(join(root, top), { recursive: true });
+    const { status, stdout } = await client.run(root, `cat ${top}/x.o && test -d out/own`);
+    expect([status, stdout]).toEqual([0, 'precious\n']);
+  },
+);
+
+test('leaves a running job its folders, though a sync finds them changed here', async ({ world }) => {
+  const { client, root, host } = await world.simple({ files });
+  mkdirSync(join(root, 'results'));
+  const line = `echo 1 >results/a; echo started; ${gated(host)}; cat results/a`;
+  const job = client.start(['run', '--shell', line], { cwd: root });
+  await until(() => job.stdout().includes('started'));
+  writeFiles(root, { 'results/local.o': '' });
+  await client.mirror(['sync'], { cwd: root });
+  openGate(host);
+  expect((await job.done).status).toBe(0);
+});
+
+test('neither makes nor deletes a folder beyond a link that a build left, nor takes it for deleted', async ({
+  world,
+}) => {
+  const { client, root, host } = await world.simple({ files, defaults: { setup: 'set -e' } });
+  await client.ok(root, 'mkdir -p ~/elsewhere/own; ln -s ~/elsewhere out');
+  for (const folder of ['out/a/b', 'out/own']) mkdirSync(join(root, folder), { recursive: true });
+  expect((await client.mirror(['task', 'sh', '--', 'true'], { cwd: root })).status).toBe(0);
+  expect(existsSync(join(root, 'out/a/b'))).toBe(true);
+  rmSync(join(root, 'out/own'), { recursive: true });
+  await client.ok(root);
+  expect(host.sh('ls elsewhere')).toBe('own');
+});
+
+test('keeps the empty folders here when the command never got them', async ({ world }) => {
+  const prepare = `${files['.mirror.yaml']}\nprepare: {run: 'false'}`;
+  const { client, root } = await world.simple({ files: { ...files, '.mirror.yaml': prepare } });
+  mkdirSync(join(root, 'out'));
+  const { stderr } = await client.mirror(['task', 'sh', '--', 'true'], { cwd: root });
+  expect([stderr, existsSync(join(root, 'out'))]).toEqual([expect.stringContaining('prepare failed'), true]);
+});
