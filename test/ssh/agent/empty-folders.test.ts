@@ -78,3 +78,13 @@ test('keeps the empty folders here when the command never got them', async ({ wo
   const { stderr } = await client.mirror(['task', 'sh', '--', 'true'], { cwd: root });
   expect([stderr, existsSync(join(root, 'out'))]).toEqual([expect.stringContaining('prepare failed'), true]);
 });
+
+test('keeps a folder for as long as it is here, though only ignored files are left in it', async ({ world }) => {
+  const { client, root } = await world.simple({ files });
+  await client.ok(root);
+  sh(root, 'mv src/a src/a.o');
+  await client.ok(root, 'test -d src');
+  await client.ok(root, 'test -d src');
+  sh(root, 'rm -r src');
+  await client.ok(root, 'test ! -e src');
+});
