@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import type { Listed } from '../../host/api/listing.js';
 import type { Drift, Mirror } from '../../host/api/mirror.js';
 import { fetchFiles } from '../../host/api/pull.js';
 import { type Bytes, localPath } from '../../system/bytes.js';
@@ -7,7 +8,8 @@ import type { Plan } from '../push/plan.js';
 import { replan } from '../push/replan.js';
 import { IN_GIT_FOLDER, readerOf } from '../push/view.js';
 import type { Snapshot } from '../tree/snapshot.js';
-import { indexPaths, kindAt, modeAt, sizeAt, type Tree } from '../tree/tree.js';
+import { indexPaths, kindAt, modeAt, sizeAt, type Tree, without } from '../tree/tree.js';
+import { within } from './absent.js';
 import { isSmall, type Output } from './outputs.js';
 import { placesOf } from './written.js';
 
@@ -49,6 +51,20 @@ async function withoutUntouched(mirror: Mirror, tree: Tree, edited: Output[]): P
   return edited.filter(({ path }) => !hasContent(tree.root, path, contents.get(path)));
 }
 
+/** Splits off the folders that became files or links and the reverse, with all in them. What is there now is new. */
+function withoutReshaped(manifest: Manifest, changes: readonly Listed[]): [rest: Manifest, files: Bytes[]] {
+  const before = new Map(changes.filter(({ sign }) => sign === '-').map(({ path, kind }) => [path, kind]));
+  const reshaped = changes.filter(({ path, sign, kind }) => {
+    const was = before.get(path) ?? 'other';
+    return sign === '+' && was !== 'other' && (was === 'folder') !== (kind === 'folder');
+  });
+  if (reshaped.length === 0) return [manifest, []];
+  const isReshaped = within(reshaped.map(({ path }) => path));
+  const marks = Uint8Array.from(manifest.paths, (path) => Number(isReshaped(path)));
+  const files = manifest.paths.filter((_, index) => marks[index] && kindAt(manifest, index) !== 'folder');
+  return [without(manifest, marks)[0], files];
+}
+
 /** Compares the mirror with what was pushed. It is the plan of a push that would undo the build. Nothing if it cannot tell. */
 export async function findChanges(
   mirror: Mirror,
@@ -59,14 +75,14 @@ export async function findChanges(
   const isNews = drift.changes.some(({ path }) => !IN_GIT_FOLDER.test(`${path}/`));
   if (drift.epoch !== manifest.epoch) return undefined;
   if (!isNews) return { edited: [], added: [], deleted: [], folders: [], places: () => placesOf(manifest) };
-  const tree = { ...pushed, paths: manifest.paths, stats: manifest.stats };
+  const [rest, deleted] = withoutReshaped(manifest, drift.changes);
+  const tree = { ...pushed, paths: rest.paths, stats: rest.stats };
   const plan = await replan(
     { reader: readerOf(mirror.session, 'survey'), tree, rules, repos: tree.repos },
-    manifest,
+    rest,
     drift.changes,
   );
   const edited: Output[] = [];
-  const deleted: Bytes[] = [];
   const removed = new Set(plan.remove);
   const present = new Map(drift.changes.filter(({ sign }) => sign === '+').map((change) => [change.path, change]));
   // A file that never arrived has a record of no kind, and was not deleted.
@@ -75,7 +91,7 @@ export async function findChanges(
     const path = tree.paths[index] ?? '';
     const remote = plan.replaces.get(index);
     if (kindAt(tree, index) === 'folder') continue;
-    // A file that became a link, or the reverse. Beyond a folder that became a link, nothing is the mirror's.
+    // A file that became a link, or the reverse.
     const swapped = present.get(path);
     if (remote) edited.push({ size: 0, ...remote, path });
     else if ((swapped?.kind === 'file' || swapped?.kind === 'link') && removed.has(path)) edited.push(swapped);

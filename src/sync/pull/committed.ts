@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { asBytes, type Bytes, localPath, parentOf, toText } from '../../system/bytes.js';
 import { git } from '../../system/git.js';
 import { gitFolders } from '../../system/paths.js';
+import { hasFolder } from '../tree/look.js';
 
 /** Tells whether git could give a local file back, byte for byte. */
 export type IsInGit = (path: Bytes, stats: Stats) => boolean;
@@ -20,8 +21,10 @@ const PLACES = [':0:', 'HEAD:'];
 /** The paths by the folder that git is asked in: the top of a nested repository, or the root. */
 export function groupByRepository(root: string, paths: readonly Bytes[]): Map<Bytes, Bytes[]> {
   const tops = new Map<Bytes, Bytes>([['', '']]);
+  const isTop = (folder: Bytes): boolean =>
+    hasFolder(root, folder) && gitFolders(join(root, toText(folder))) !== undefined;
   const topOf = (folder: Bytes): Bytes => {
-    const top = tops.get(folder) ?? (gitFolders(join(root, toText(folder))) ? folder : topOf(parentOf(folder)));
+    const top = tops.get(folder) ?? (isTop(folder) ? folder : topOf(parentOf(folder)));
     tops.set(folder, top);
     return top;
   };

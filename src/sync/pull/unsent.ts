@@ -59,7 +59,7 @@ export function usualUnsent({ root, manifest, places, pulled }: UnsentInput): Re
     .flatMap((top) => contentOf(root, top))
     .filter((path) => USUAL.has(nameOf(path)) && !pushed.has(path));
   const [wasThere, isThere] = [within(manifest.kept), within(places)];
-  const abovePlaces = foldersAbove(places.map(withoutSlash));
+  const abovePlaces = foldersAbove([...manifest.kept, ...places].map(withoutSlash));
   const isUnsent = (path: Bytes): boolean => {
     const here = lookAt(root, path);
     if (!here || here.isDirectory() !== PRODUCTS.includes(nameOf(path))) return false;

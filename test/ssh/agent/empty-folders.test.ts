@@ -18,6 +18,9 @@ const story = (top) => [
 test.for([
   ...story('out').map((steps, at) => [steps, ['dash', 'busybox', 'mac'][at]]),
   ...story('src/new').map((steps, at) => [steps, ['mac', 'bash', 'busybox'][at]]),
+  [['rm src/a; mkdir -p src/a/d; touch src/a/f src/a/x.o', 'rm -r src; touch src', 'rm src; mkdir src'], 'dash'],
+  [['rm -r src; ln -s . src', 'rm src; mkdir src; touch src/new', 'true'], 'mac'],
+  [['mkdir obj; touch obj/a.o', 'rm obj/a.o', 'true'], 'dash'],
   [['$ mkdir -- -n "a\nb" "c d"', 'rmdir "a\nb"; rmdir ./-n; ln -s src ./-n', '$ rmdir "c d"', 'true'], 'dash'],
 ])('follows empty folders both ways, as a local run would: %j', async ([steps, shell], { world }) => {
   const { client, root } = await world.simple({ files, shell });
@@ -28,7 +31,12 @@ test.for([
     if (line !== step) sh(root, line);
     else {
       const ran = await client.mirror(['task', 'sh', '--', `${LIST}; ${line}`], { cwd: root });
-      expect([step, ran.status, ran.stdout, ran.stderr]).toEqual([step, 0, stdout, expect.not.stringMatching(/warn/)]);
+      expect([step, ran.status, ran.stdout, ran.stderr], ran.stderr).toEqual([
+        step,
+        0,
+        stdout,
+        expect.not.stringMatching(/warn/),
+      ]);
     }
     expect([step, sh(root, LIST).stdout]).toEqual([step, sh(twin, LIST).stdout]);
   }
