@@ -37,6 +37,20 @@ remove_outputs() {
   done
 }
 
+# remove_marked MARKERS FOLDER... What a toolchain made there, it can make again.
+remove_marked() {
+  local markers="$1" folder marker
+  shift
+  enter_mirror
+  for folder; do
+    shift
+    for marker in $markers; do
+      [ ! -f "$folder/$marker" ] || { set -- "$@" "$folder" && break; }
+    done
+  done
+  [ $# -eq 0 ] || remove_outputs "$@"
+}
+
 # remove_hollow FOLDER... One with a file at any depth stays whole: the user saw none there when deleting it.
 remove_hollow() {
   local folder

@@ -99,10 +99,10 @@ export class SessionHold implements Hold {
     following.sink.mirrorIs?.(mirror.path);
     const { stateDir, log } = access;
     const run = following.wants?.run ?? loadRun(stateDir, this.id);
-    const { root } = this.records;
+    const [{ root }, kept] = [this.records, pushed?.manifest.kept ?? []];
     const followed = [
-      ...(run?.pullsWritten ? [followLocalOutputs(access, root, mirror, pushed?.manifest.kept ?? [])] : []),
-      ...(pushed ? [followEmptyFolders(access, root, mirror, launch.emptyFolders)] : []),
+      ...(run?.pullsWritten ? [followLocalOutputs(access, root, mirror, kept)] : []),
+      ...(pushed ? [followEmptyFolders(access, root, mirror, kept, launch.emptyFolders)] : []),
     ];
     const removals = followed.map(({ step }) => step);
     await this.forgettingIfRefused(() =>

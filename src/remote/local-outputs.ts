@@ -1,7 +1,7 @@
 import type { Access } from '../host/access.js';
 import type { Mirror } from '../host/api/mirror.js';
 import { inOrder, type Step } from '../host/api/step.js';
-import { removeHollow, removeOutputs, removeUnlike } from '../host/api/written.js';
+import { removeHollow, removeOutputs, removeToolchainFolders, removeUnlike } from '../host/api/written.js';
 import { deletedHere, within } from '../sync/pull/absent.js';
 import { addTwins, loadTwins, lookAtOutputs } from '../sync/pull/overtaken.js';
 import { addPulled, loadPulled } from '../sync/pull/pulled.js';
@@ -16,18 +16,31 @@ interface Followed {
   record(): void;
 }
 
-/** Before any command: the mirror loses the empty folders that were deleted here. `given` are those that the job gets. */
+/**
+ * Before any command: the mirror loses the empty folders that were deleted here. `given` are those that the job gets.
+ * Nothing tells whether a service uses a toolchain's folder, so that goes once the services have ended.
+ */
 export function followEmptyFolders(
-  { stateDir }: Access,
+  { stateDir, log }: Access,
   root: string,
   mirror: Mirror,
+  kept: readonly Bytes[],
   given: readonly Bytes[],
 ): Followed {
-  const shared = new SharedFolders(stateDir, root, mirror.session.host);
-  const deleted = shared.deletedHere();
+  const { host } = mirror.session;
+  const shared = new SharedFolders(stateDir, root, host);
+  const deleted = new Set(shared.deletedHere());
+  const ignored = [...deleted].filter(within(kept));
+  const waiting = new Set(mirror.services ? ignored : []);
+  const outermost = [...deleted].filter((folder) => !hasAncestorIn(deleted, folder));
+  if (waiting.size > 0)
+    log.warn(
+      `${listSome(ignored.map(toText))}: deleted here, but a service runs on ${host.name}, so any outputs in that stay`,
+    );
+  const isDone = (folder: Bytes): boolean => !waiting.has(folder);
   return {
-    step: removeHollow([...deleted].filter((folder) => !hasAncestorIn(deleted, folder))),
-    record: () => shared.update(given, deleted),
+    step: inOrder(removeToolchainFolders(ignored.filter(isDone)), removeHollow(outermost)),
+    record: () => shared.update(given.filter(isDone), [...deleted].filter(isDone)),
   };
 }
 

@@ -115,7 +115,12 @@ export function removeUnlike(files: readonly { path: Bytes; digest: string | und
   return invokeEach('mirror/outputs', 'remove_unlike', [], words);
 }
 
-/** Likewise for folders, but only one with no file in it goes. */
+/** Likewise, but only a folder with a toolchain's marker goes. */
+export function removeToolchainFolders(folders: readonly Bytes[]): Step {
+  return invokeEach('mirror/outputs', 'remove_marked', [[...MARKED.keys()].join(' ')], folders.map(relative));
+}
+
+/** Likewise, but only a folder with no file in it goes. */
 export function removeHollow(folders: readonly Bytes[]): Step {
   return invokeEach('mirror/outputs', 'remove_hollow', [], folders.map(relative));
 }

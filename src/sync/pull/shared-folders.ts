@@ -4,7 +4,7 @@ import { hostKey } from '../../state/names.js';
 import { projectFolder } from '../../state/projects.js';
 import type { Bytes } from '../../system/bytes.js';
 import { readRecord, writeAtomically } from '../../system/files.js';
-import { hasFolder } from '../tree/look.js';
+import { hollowFolders, lookAt } from '../tree/look.js';
 import { isSafePath } from './outputs.js';
 
 const MOST_REMEMBERED = 20_000;
@@ -21,19 +21,32 @@ export class SharedFolders {
     this.path = join(projectFolder(stateDir, root), `folders-${hostKey(host)}`);
   }
 
-  private load(): Set<Bytes> {
-    return new Set(readRecord<{ folders: Bytes[] }>(this.path)?.folders);
+  private load(): Map<Bytes, unknown> {
+    return new Map(Object.entries(readRecord<object>(this.path) ?? {}) as [Bytes, unknown][]);
   }
 
-  deletedHere(): Set<Bytes> {
-    return new Set([...this.load()].filter((folder) => isSafePath(folder) && !hasFolder(this.root, folder)));
+  /** It tells a folder from a new one of the same name, which often has the same inode. */
+  private birthOf(folder: Bytes): number | undefined {
+    const stats = lookAt(this.root, folder);
+    return stats?.isDirectory() ? stats.birthtimeMs : undefined;
   }
 
-  update(added: readonly Bytes[], forgotten: ReadonlySet<Bytes> = new Set()): void {
-    if (added.length + forgotten.size === 0) return;
+  /** Also those that were made anew and are empty, as after `rm -r build; mkdir build`. */
+  deletedHere(): Bytes[] {
+    const deleted = [...this.load()].filter(([folder, known]) => {
+      const birth = this.birthOf(folder);
+      return birth === undefined || (birth !== known && hollowFolders(this.root, folder));
+    });
+    return deleted.map(([folder]) => folder).filter(isSafePath);
+  }
+
+  update(added: readonly Bytes[], forgotten: readonly Bytes[] = []): void {
+    if (added.length + forgotten.length === 0) return;
     const known = this.load();
-    if (forgotten.size === 0 && added.every((folder) => known.has(folder))) return;
-    const folders = new Set([...[...known].filter((folder) => !forgotten.has(folder)), ...added]);
-    writeAtomically(this.path, JSON.stringify({ folders: [...folders].slice(-MOST_REMEMBERED) }));
+    const before = JSON.stringify([...known]);
+    for (const folder of forgotten) known.delete(folder);
+    for (const folder of added) known.set(folder, this.birthOf(folder) ?? null);
+    if (JSON.stringify([...known]) === before) return;
+    writeAtomically(this.path, JSON.stringify(Object.fromEntries([...known].slice(-MOST_REMEMBERED))));
   }
 }

@@ -4,7 +4,11 @@ import { join } from 'node:path';
 import { gated, openGate } from '../../support/plant.mjs';
 import { expect, test, until, writeFiles } from '../../support/test.mjs';
 
-const files = { '.gitignore': 'out\n*.o', '.mirror.yaml': 'tasks: {sh: {run: [sh, -ec]}}', 'src/a': '' };
+const files = {
+  '.gitignore': 'out\n*.o\nCMakeCache.txt',
+  '.mirror.yaml': 'tasks: {sh: {run: [sh, -ec]}}',
+  'src/a': '',
+};
 const LIST = "find . -name .git -prune -o ! -name '.rb-*' -print | LC_ALL=C sort";
 const sh = (cwd, line) => spawnSync('sh', ['-ec', line], { cwd, encoding: 'utf8' });
 
@@ -47,7 +51,10 @@ test.for(['out', 'data'])(
   async (top, { world }) => {
     const { client, root } = await world.simple({ files });
     mkdirSync(join(root, top, 'spare'), { recursive: true });
-    await client.ok(root, `echo precious >${top}/x.o; mkdir -p out/own; touch out/y`);
+    await client.ok(
+      root,
+      `echo precious >${top}/x.o; mkdir -p out/own; touch out/y; [ ${top} = out ] || touch data/CMakeCache.txt`,
+    );
     rmSync(join(root, top), { recursive: true });
     const { status, stdout } = await client.run(root, `cat ${top}/x.o && test -d out/own`);
     expect([status, stdout]).toEqual([0, 'precious\n']);
@@ -95,4 +102,35 @@ test('keeps a folder for as long as it is here, though only ignored files are le
   await client.ok(root, 'test -d src');
   sh(root, 'rm -r src');
   await client.ok(root, 'test ! -e src');
+});
+
+test.for([
+  ['deleted', 'rm -r out', 'dash', 'none'],
+  ['made anew', 'rm -r out; mkdir out', 'busybox', ''],
+  ['made anew, with a file', 'rm -r out; mkdir out; touch out/x', 'bash', 'CMakeCache.txt'],
+  ['left alone', 'touch out/x; rm out/x', 'mac', 'CMakeCache.txt'],
+])(
+  "starts a toolchain's folder afresh only if the empty one here went: %s",
+  async ([, line, shell, left], { world }) => {
+    const { client, root } = await world.simple({ files, shell });
+    mkdirSync(join(root, 'out'));
+    await client.ok(root, 'touch out/CMakeCache.txt');
+    sh(root, line);
+    expect((await client.run(root, 'ls out || echo none; touch out/CMakeCache.txt')).stdout.trim()).toBe(left);
+    expect((await client.run(root, 'test -f out/CMakeCache.txt')).status).toBe(left === 'none' ? 1 : 0);
+  },
+);
+
+test("leaves a toolchain's folder until the services have ended", async ({ world }) => {
+  const { client, root, host } = await world.simple({ files });
+  sh(root, 'mkdir out');
+  const line = `touch out/CMakeCache.txt; echo up; ${gated(host)}`;
+  const service = client.start(['run', '--service', '--shell', line], { cwd: root });
+  await until(() => service.stdout().includes('up'));
+  sh(root, 'rm -r out; mkdir out');
+  const { status, stderr } = await client.run(root, 'test -f out/CMakeCache.txt');
+  expect([status, stderr]).toEqual([0, expect.stringContaining('out: deleted here, but a service runs')]);
+  openGate(host);
+  await service.done;
+  await client.ok(root, 'test ! -e out/CMakeCache.txt');
 });
