@@ -1,5 +1,5 @@
 # owns: RB_CALL RB_CODE RB_FOLDER RB_HOST RB_HOST_ENV RB_LASTING RB_LOCALE RB_META RB_PREPARE RB_PREPARE_ENV
-# owns: RB_RUN_ENV RB_SETUP RB_SHELL RB_TOOLS RB_UMASK
+# owns: RB_OWN_UMASK RB_RUN_ENV RB_SETUP RB_SHELL RB_TOOLS RB_UMASK
 # The last step before the user's command, in a shell that has none of our functions.
 # The lines before it set the arguments, rb_launch, rb_caches, rb_empty_folders and the RB_ values. Values of
 # variables arrive in the environment, so they are in no file and on no command line.
@@ -42,22 +42,23 @@ rb_prepare() {
   true >"$rb_job/prepare-ended"
 }
 
-# rb_select TEST FOLDER... None is printed that is a link which a build left, or that lies beyond one.
+# rb_select missing|present FOLDER... None is printed that is a link which a build left, or that lies beyond one.
 rb_select() {
-  rb_test=$1 rb_link=/
+  rb_wanted=$1 rb_link=/
   shift
   for rb_folder; do
     case $rb_folder in "$rb_link"/*) continue ;; esac
-    # shellcheck disable=SC2086
-    if [ -L "$rb_folder" ]; then rb_link=$rb_folder; elif test $rb_test "$rb_folder"; then printf '%s\0' "$rb_folder"; fi
+    if [ -L "$rb_folder" ]; then rb_link=$rb_folder && continue; fi
+    if [ -d "$rb_folder" ]; then rb_found=present; else rb_found=missing; fi
+    [ "$rb_found" != "$rb_wanted" ] || printf '%s\0' "$rb_folder"
   done
 }
 
 # The job keeps the list of those that it got, so that a pull can tell which of them the command deleted.
 rb_make_folders() {
   [ $# -gt 0 ] || return 0
-  rb_select '! -e' "$@" | PATH=$rb_path xargs -0 mkdir || true
-  rb_select -d "$@" >"$rb_job/folders" || true
+  rb_select missing "$@" | PATH=$rb_path xargs -0 mkdir || true
+  rb_select present "$@" >"$rb_job/folders" || true
 } 2>/dev/null
 
 rb_setup() {
@@ -74,8 +75,8 @@ unset RB_LASTING RB_CODE RB_TOOLS RB_CALL RB_HOST_ENV RB_RUN_ENV RB_PREPARE_ENV 
 eval "$rb_host_env"
 umask "$RB_UMASK"
 [ -z "$RB_SETUP" ] || rb_setup
-# By this a pull tells a file that the command made private from one that the umask did.
-{ umask 1<>"$RB_META/umask"; } 2>/dev/null
+# By these a pull tells a file that was meant to be private from one that only the host's umask closed.
+{ { umask && echo "$RB_OWN_UMASK"; } 1<>"$RB_META/umask"; } 2>/dev/null
 cd "$rb_top" || rb_give_up 'the mirror is gone'
 [ -z "$RB_PREPARE" ] || rb_prepare
 rb_empty_folders

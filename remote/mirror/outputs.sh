@@ -37,16 +37,24 @@ remove_outputs() {
   done
 }
 
-# remove_marked MARKERS FOLDER... What a toolchain made there, it can make again.
+# has_any FOLDER NAMES
+has_any() {
+  local name
+  for name in $2; do [ ! -e "$1/$name" ] || return 0; done
+  return 1
+}
+
+# remove_marked MARKERS SIGNS FOLDER... What a toolchain made, it can make again. A marker beside the sign of a project,
+# as after `cmake .`, proves nothing.
 remove_marked() {
-  local markers="$1" folder marker
-  shift
+  local markers="$1" signs="$2" folder
+  shift 2
   enter_mirror
   for folder; do
     shift
-    for marker in $markers; do
-      [ ! -f "$folder/$marker" ] || { set -- "$@" "$folder" && break; }
-    done
+    is_folder "$folder" && has_any "$folder" "$markers" && ! has_any "$folder" "$signs" || continue
+    emit warning "${folder#./} was deleted here, so the host's is deleted too, for a command there to build again"
+    set -- "$@" "$folder"
   done
   [ $# -eq 0 ] || remove_outputs "$@"
 }

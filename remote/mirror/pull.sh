@@ -13,10 +13,11 @@ list_outputs() {
 # What the job wrote is no older than last-run, what any job of this root wrote is no older than inherited, and what is
 # written from now on is no older than clock.
 describe_last_job() {
+  local umask='' own=''
   { blank "$RB_META/clock"; stat_find ctime "$RB_META/last-run" "$RB_META/inherited" "$RB_META/clock" >&4; } 2>/dev/null
   end_frame marks
-  read_word "$RB_META/umask" || RB_WORD=$(umask)
-  emit umask "$RB_WORD"
+  { read -r umask && read -r own; } 2>/dev/null <"$RB_META/umask"
+  emit umask "${umask:-$(umask)}" "${own:-0}"
 }
 
 # The time by the clock of the files, which `date` gives only to the second.

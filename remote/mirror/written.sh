@@ -128,6 +128,11 @@ note_written() {
   true
 }
 
+# As after `mv lib lib2; ln -s lib2 lib`. What a link took out of the mirror would not come back, so that is not gone.
+is_beyond_inner_link() {
+  ! is_inside_mirror "$1" && case $(cd -P "${1%/*}" && pwd)/ in "$(pwd -P)"/*) ;; *) false ;; esac
+}
+
 # What lies in a folder that is closed to us only seems to be gone.
 send_kinds() {
   local path above
@@ -136,7 +141,7 @@ send_kinds() {
     above=$path
     until [ "$above" = . ] || exists "$above"; do above=${above%/*}; done
     if [ "$above" = "$path" ]; then
-      if is_folder "$path"; then end_frame folder; else end_frame file; fi
+      if is_beyond_inner_link "$path"; then end_frame gone; elif is_folder "$path"; then end_frame folder; else end_frame file; fi
     elif [ ! -d "$above" ] || [ -x "$above" ]; then
       end_frame gone
     else

@@ -330,6 +330,9 @@ export function detectToolchains(has: (name: string) => boolean): Toolchain[] {
 
 export const OWN_FOLDERS = [...new Set(TOOLCHAINS.flatMap(({ folder }) => folder ?? []))];
 
+/** Names that show a folder to be a project, whatever a toolchain has built in it. */
+export const PROJECT_SIGNS: readonly string[] = [...new Set(['.git', ...TOOLCHAINS.flatMap(({ signs }) => signs)])];
+
 /** On a host nothing is the user's own work, so there the name is proof enough. */
 export const NAMED_FOLDERS: readonly string[] = OWN_FOLDERS.flatMap(({ name }) => name ?? []);
 

@@ -109,10 +109,15 @@ export class Effects {
     const isForeign =
       all.some((output) => isProgram(output) || OBJECT.test(output.path)) &&
       isForeignPlatform(await fetchPlatform(session));
+    const wasIgnored = within(input.manifest.kept);
+    const goneFolders = vanished(input.manifest.kept, written).filter((path) => run.pullChanged || wasIgnored(path));
     const facts = {
       ...input,
       written,
       isForeign,
+      wasIgnored,
+      goneFolders: new Set([...goneFolders, ...changes.deletedFolders]),
+      goneSources: new Set(changes.deleted),
       pulled: loadPulled(stateDir, run.root),
       isWanted: (path: Bytes) => !isExcluded(path) && !isNamed(path),
       look: (path: Bytes) => lookAt(run.root, path),
@@ -131,7 +136,6 @@ export class Effects {
       const isWanted = isIgnored(path) || (run.pullChanged && !hasAncestorIn(toolchains, path));
       if (isWanted && !hasFolder(run.root, path)) plan.outputs.push(folder);
     }
-    const goneFolders = vanished(input.manifest.kept, written).filter((path) => !isExcluded(path));
     const { deleted, orphans } = missingThere(run.root, facts.pulled, input.manifest, written);
     plan.deleted = [...new Set([...plan.deleted, ...deleted])];
     const added = new Set(changes.added.map(({ path }) => path));

@@ -7,7 +7,7 @@ import { addTwins, loadTwins, lookAtOutputs } from '../sync/pull/overtaken.js';
 import { addPulled, loadPulled } from '../sync/pull/pulled.js';
 import { loadServed } from '../sync/pull/services.js';
 import { SharedFolders } from '../sync/pull/shared-folders.js';
-import { type Bytes, foldersAbove, hasAncestorIn, toText } from '../system/bytes.js';
+import { type Bytes, foldersAbove, hasAncestorIn, toText, withoutSlash } from '../system/bytes.js';
 import { listSome } from '../system/text.js';
 
 interface Followed {
@@ -29,18 +29,23 @@ export function followEmptyFolders(
 ): Followed {
   const { host } = mirror.session;
   const shared = new SharedFolders(stateDir, root, host);
-  const deleted = new Set(shared.deletedHere());
-  const ignored = [...deleted].filter(within(kept));
-  const waiting = new Set(mirror.services ? ignored : []);
-  const outermost = [...deleted].filter((folder) => !hasAncestorIn(deleted, folder));
+  const { missing, renewed } = shared.findDeleted();
+  // The pull would take the loss of any other for the command's doing, and delete the one here.
+  const mayGo = new Set([...missing, ...given, ...kept.map(withoutSlash)]);
+  const deleted = [...missing, ...renewed].filter((folder) => mayGo.has(folder)).filter(within(kept));
+  const waiting = new Set(mirror.services ? deleted : []);
   if (waiting.size > 0)
     log.warn(
-      `${listSome(ignored.map(toText))}: deleted here, but a service runs on ${host.name}, so any outputs in that stay`,
+      `${listSome(deleted.map(toText))}: deleted here, but a service runs on ${host.name}, so any outputs in that stay`,
     );
   const isDone = (folder: Bytes): boolean => !waiting.has(folder);
+  const all = new Set(missing);
   return {
-    step: inOrder(removeToolchainFolders(ignored.filter(isDone)), removeHollow(outermost)),
-    record: () => shared.update(given.filter(isDone), [...deleted].filter(isDone)),
+    step: inOrder(
+      removeToolchainFolders(deleted.filter(isDone)),
+      removeHollow(missing.filter((folder) => !hasAncestorIn(all, folder))),
+    ),
+    record: () => shared.update([...given, ...missing, ...renewed].filter(isDone)),
   };
 }
 

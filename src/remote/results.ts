@@ -217,8 +217,11 @@ export async function bringResults({ stateDir, log }: Access, wanted: Results, s
   };
   const { offers } = survey;
   const gone = [...(sources?.deleted ?? []), ...(effects?.plan.deleted ?? [])].filter((path) => !isExcluded(path));
+  const goneFolders = [...(sources?.deletedFolders ?? []), ...(effects?.goneFolders ?? [])].filter(
+    (path) => !isExcluded(path),
+  );
   const removals = {
-    ...(await confirmDeleted(session, run.root, gone, effects?.goneFolders)),
+    ...(await confirmDeleted(session, run.root, gone, goneFolders)),
     outdated: effects?.plan.outdated ?? [],
   };
   const landed = await pull({

@@ -1,4 +1,4 @@
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { loadProject } from '../../src/config/load.js';
@@ -98,4 +98,13 @@ test.for([
   for (const folder of made.split(' ')) mkdirSync(join(root, folder), { recursive: true });
   const { paths, emptyFolders } = await scanTree(root, loadProject(root));
   expect([paths, emptyFolders.toSorted().join(' ')]).toEqual([before.paths, found]);
+});
+
+test('scans a watched tree again when an empty folder comes or goes, though it is ignored', async ({ sandbox }) => {
+  const root = sandbox.client().project('app', { '.gitignore': 'out\nlogs\ndist', 'dist/a': '' });
+  mkdirSync(join(root, 'logs'));
+  const live = await LiveTree.scan(root, loadProject(root));
+  expect(await live.patch(['logs', 'dist'])).toEqual([]);
+  renameSync(join(root, 'logs'), join(root, 'out'));
+  expect([await live.patch(['logs']), await live.patch(['out'])]).toEqual([undefined, undefined]);
 });

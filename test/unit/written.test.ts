@@ -30,6 +30,9 @@ function plan(paths, { place, here, wasPulled, state = 'known', entry, ...rest }
     startedAt: STARTED,
     pulled: new Map(wasPulled ? [[paths[0], pulledEntry(wasPulled, 1)]] : []),
     isWanted: () => true,
+    wasIgnored: () => true,
+    goneFolders: new Set(),
+    goneSources: new Set(),
     look: () => here,
     ...rest,
   });

@@ -29,7 +29,7 @@ export interface Survey {
   inheritedAt?: number;
   /** Likewise a moment before any file was read for this pull. */
   listedAt?: number;
-  /** What the mirror's last command started with. */
+  /** What the host added to the user's own, for the mirror's last command. */
   umask?: number;
   /** The likely files. Any may be cut short. */
   offers: Map<Bytes, Buffer>;
@@ -72,14 +72,14 @@ export function surveyStep(request: SurveyRequest | undefined): Step {
 export function readSurvey(reply: Reply, request: SurveyRequest | undefined): Survey {
   const marks = parseListing(reply.body('marks'));
   const timeOf = (name: string): number | undefined => marks.find(({ path }) => path.endsWith(`/${name}`))?.changed;
-  const [umask = ''] = reply.last('umask') ?? [];
+  const [umask = '', own = ''] = reply.last('umask') ?? [];
   return {
     drift: readDrift(reply),
     listing: parseListing(reply.body('listing')),
     startedAt: timeOf('last-run'),
     inheritedAt: timeOf('inherited'),
     listedAt: timeOf('clock'),
-    umask: /^[0-7]+$/.test(umask) ? Number.parseInt(umask, 8) : undefined,
+    umask: /^[0-7]+$/.test(umask) ? Number.parseInt(umask, 8) & ~Number.parseInt(own, 8) : undefined,
     offers: readFiles(reply, request?.likely ?? []),
     troubles: readTroubles(reply),
     isFinished: reply.last('finished') !== undefined,

@@ -63,6 +63,7 @@ function launchScript({ session: { host }, path }: Mirror, launch: Launch): Scri
         RB_SETUP: host.setup ?? '',
         RB_PREPARE: launch.prepare?.run ?? '',
         RB_META: metaFolderOf(path),
+        RB_OWN_UMASK: launch.umask.toString(8).padStart(4, '0'),
         RB_UMASK: umaskChange(launch.umask),
       }),
       sh`rb_launch() { exec ${words(host.launcher)} "$@"; }`,

@@ -1,4 +1,4 @@
-import { LITTER, OTHER_FOLDER, OWN_FOLDERS, type OwnFolder } from '../../config/toolchains.js';
+import { LITTER, OTHER_FOLDER, OWN_FOLDERS, type OwnFolder, PROJECT_SIGNS } from '../../config/toolchains.js';
 import { asBytes, type Bytes, splitNul, withoutSlash } from '../../system/bytes.js';
 import type { Reply } from '../frames.js';
 import type { Session } from '../session.js';
@@ -117,7 +117,13 @@ export function removeUnlike(files: readonly { path: Bytes; digest: string | und
 
 /** Likewise, but only a folder with a toolchain's marker goes. */
 export function removeToolchainFolders(folders: readonly Bytes[]): Step {
-  return invokeEach('mirror/outputs', 'remove_marked', [[...MARKED.keys()].join(' ')], folders.map(relative));
+  const markers = OWN_FOLDERS.flatMap((folder) => folder.markers);
+  return invokeEach(
+    'mirror/outputs',
+    'remove_marked',
+    [markers.join(' '), PROJECT_SIGNS.join(' ')],
+    folders.map(relative),
+  );
 }
 
 /** Likewise, but only a folder with no file in it goes. */

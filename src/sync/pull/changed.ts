@@ -24,7 +24,7 @@ export interface ChangedInput {
   manifest: Manifest | undefined;
   /** Of the mirror's last run. */
   turn: number;
-  /** That of its last job. */
+  /** What the host added to that of its last job. */
   umask: number | undefined;
   isWanted(path: Bytes): boolean;
   stateDir: string;

@@ -18,6 +18,8 @@ export interface Changes {
   edited: Output[];
   added: Output[];
   deleted: Bytes[];
+  /** Pushed folders that are no longer there. */
+  deletedFolders: Bytes[];
   /** The folders that it made. Of ignored ones, only the outermost. */
   folders: Output[];
   /** The ignored places that the mirror has now. */
@@ -52,17 +54,21 @@ async function withoutUntouched(mirror: Mirror, tree: Tree, edited: Output[]): P
 }
 
 /** Splits off the folders that became files or links and the reverse, with all in them. What is there now is new. */
-function withoutReshaped(manifest: Manifest, changes: readonly Listed[]): [rest: Manifest, files: Bytes[]] {
+function withoutReshaped(
+  manifest: Manifest,
+  changes: readonly Listed[],
+): [rest: Manifest, files: Bytes[], folders: Bytes[]] {
   const before = new Map(changes.filter(({ sign }) => sign === '-').map(({ path, kind }) => [path, kind]));
   const reshaped = changes.filter(({ path, sign, kind }) => {
     const was = before.get(path) ?? 'other';
     return sign === '+' && was !== 'other' && (was === 'folder') !== (kind === 'folder');
   });
-  if (reshaped.length === 0) return [manifest, []];
+  if (reshaped.length === 0) return [manifest, [], []];
   const isReshaped = within(reshaped.map(({ path }) => path));
   const marks = Uint8Array.from(manifest.paths, (path) => Number(isReshaped(path)));
-  const files = manifest.paths.filter((_, index) => marks[index] && kindAt(manifest, index) !== 'folder');
-  return [without(manifest, marks)[0], files];
+  const marked = (isFolder: boolean): Bytes[] =>
+    manifest.paths.filter((_, index) => marks[index] && (kindAt(manifest, index) === 'folder') === isFolder);
+  return [without(manifest, marks)[0], marked(false), marked(true)];
 }
 
 /** Compares the mirror with what was pushed. It is the plan of a push that would undo the build. Nothing if it cannot tell. */
@@ -74,8 +80,9 @@ export async function findChanges(
 ): Promise<Changes | undefined> {
   const isNews = drift.changes.some(({ path }) => !IN_GIT_FOLDER.test(`${path}/`));
   if (drift.epoch !== manifest.epoch) return undefined;
-  if (!isNews) return { edited: [], added: [], deleted: [], folders: [], places: () => placesOf(manifest) };
-  const [rest, deleted] = withoutReshaped(manifest, drift.changes);
+  if (!isNews)
+    return { edited: [], added: [], deleted: [], deletedFolders: [], folders: [], places: () => placesOf(manifest) };
+  const [rest, deleted, deletedFolders] = withoutReshaped(manifest, drift.changes);
   const tree = { ...pushed, paths: rest.paths, stats: rest.stats };
   const plan = await replan(
     { reader: readerOf(mirror.session, 'survey'), tree, rules, repos: tree.repos },
@@ -90,7 +97,10 @@ export async function findChanges(
   for (const index of plan.send) {
     const path = tree.paths[index] ?? '';
     const remote = plan.replaces.get(index);
-    if (kindAt(tree, index) === 'folder') continue;
+    if (kindAt(tree, index) === 'folder') {
+      if (!remote && wasThere.has(path)) deletedFolders.push(path);
+      continue;
+    }
     // A file that became a link, or the reverse.
     const swapped = present.get(path);
     if (remote) edited.push({ size: 0, ...remote, path });
@@ -105,6 +115,7 @@ export async function findChanges(
     edited: await withoutUntouched(mirror, tree, edited),
     added,
     deleted,
+    deletedFolders,
     folders,
     places,
     isPartial: plan.isBlind,

@@ -22,7 +22,7 @@ export function madeEmpty({ folders, added, edited }: Changes, written: Written,
 
 /** Those that seem to be gone. `kept` is what the mirror had before the command. */
 export function vanished(kept: readonly Bytes[], { places, changes, unmade }: Written): Bytes[] {
-  const isThere = within(places);
+  const isThere = within(places.filter((name) => name.endsWith('/')));
   return [
     ...unmade,
     ...kept

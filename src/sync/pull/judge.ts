@@ -15,7 +15,7 @@ export interface Evidence {
   began?: number;
   /** When the job started, by the host's clock. An output from before then never replaces a newer local file. */
   startedAt?: number;
-  /** The job's, on the host. */
+  /** What the host added to the job's. */
   umask?: number;
 }
 

@@ -2,7 +2,7 @@ import { chmodSync, lstatSync, type Stats } from 'node:fs';
 import type { Session } from '../../host/session.js';
 import type { Trash } from '../../state/trash.js';
 import { type Bytes, localPath } from '../../system/bytes.js';
-import { lookAt } from '../tree/look.js';
+import { hasFolder, lookAt } from '../tree/look.js';
 import { type Entries, indexPaths, isAsRemembered, kindOf, modeAt, signatureOf } from '../tree/tree.js';
 import { askGit, type IsInGit } from './committed.js';
 import { rewrite } from './content.js';
@@ -107,6 +107,7 @@ export class LocalFiles {
   }
 
   whyKept(path: Bytes): string | undefined {
+    if (hasFolder(this.root, path)) return 'is a folder here';
     return this.newer.has(path) ? "is newer than the mirror's, which an earlier run left there" : undefined;
   }
 

@@ -73,7 +73,7 @@ export function lookAtOutputs(
   const seen: Twins = new Map();
   for (const path of new Set([...pulled.keys(), ...twins.keys()])) {
     const here = lookAt(root, path);
-    if (!here && pulled.has(path)) missing.push(path);
+    if ((!here || here.isDirectory()) && pulled.has(path)) missing.push(path);
     if (!here?.isFile() || pulledInTurn(pulled, path, here) !== undefined || !isIgnored(path)) continue;
     const signature = signatureOf(here).join();
     if (twins.get(path) === signature || SETTINGS_OR_DATA.test(path) || !isSafePath(path)) continue;

@@ -191,7 +191,8 @@ async function landAll(
   local.passOnWork(input.added ?? []);
   const note = (output: Output, landing: Landing): void => {
     const { path } = output;
-    const warning = objection(path, landing, wishes?.whyKeep?.(path) ?? local.whyKept(path));
+    const why = landing.outcome === 'beside' ? (wishes?.whyKeep?.(path) ?? local.whyKept(path)) : undefined;
+    const warning = objection(path, landing, why);
     if (warning) log.warn(warning);
     if (landing.outcome === 'blocked') return;
     wishes?.onLanded?.(landing.outcome === 'beside' ? landing.as : path);

@@ -4,7 +4,7 @@ import { hostKey } from '../../state/names.js';
 import { projectFolder } from '../../state/projects.js';
 import type { Bytes } from '../../system/bytes.js';
 import { readRecord, writeAtomically } from '../../system/files.js';
-import { hollowFolders, lookAt } from '../tree/look.js';
+import { lookAt } from '../tree/look.js';
 import { isSafePath } from './outputs.js';
 
 const MOST_REMEMBERED = 20_000;
@@ -22,7 +22,8 @@ export class SharedFolders {
   }
 
   private load(): Map<Bytes, unknown> {
-    return new Map(Object.entries(readRecord<object>(this.path) ?? {}) as [Bytes, unknown][]);
+    const entries = Object.entries(readRecord<object>(this.path) ?? {}) as [Bytes, unknown][];
+    return new Map(entries.filter(([folder]) => isSafePath(folder)));
   }
 
   /** It tells a folder from a new one of the same name, which often has the same inode. */
@@ -31,22 +32,26 @@ export class SharedFolders {
     return stats?.isDirectory() ? stats.birthtimeMs : undefined;
   }
 
-  /** Also those that were made anew and are empty, as after `rm -r build; mkdir build`. */
-  deletedHere(): Bytes[] {
-    const deleted = [...this.load()].filter(([folder, known]) => {
+  /** Those that are gone here, and those that were made anew, as after `rm -r build; mkdir build`. */
+  findDeleted(): { missing: Bytes[]; renewed: Bytes[] } {
+    const found: ReturnType<SharedFolders['findDeleted']> = { missing: [], renewed: [] };
+    for (const [folder, known] of this.load()) {
       const birth = this.birthOf(folder);
-      return birth === undefined || (birth !== known && hollowFolders(this.root, folder));
-    });
-    return deleted.map(([folder]) => folder).filter(isSafePath);
+      if (birth === undefined) found.missing.push(folder);
+      else if (birth !== known) found.renewed.push(folder);
+    }
+    // Where the system has no birth times, Node gives the ctime.
+    const top = found.renewed.length > 0 ? lookAt(this.root, '') : undefined;
+    return top?.birthtimeMs === top?.ctimeMs ? { ...found, renewed: [] } : found;
   }
 
-  update(added: readonly Bytes[], forgotten: readonly Bytes[] = []): void {
-    if (added.length + forgotten.length === 0) return;
+  /** Records these as they are now, and forgets those of them that are gone. */
+  update(folders: readonly Bytes[]): void {
+    if (folders.length === 0) return;
     const known = this.load();
-    const before = JSON.stringify([...known]);
-    for (const folder of forgotten) known.delete(folder);
-    for (const folder of added) known.set(folder, this.birthOf(folder) ?? null);
-    if (JSON.stringify([...known]) === before) return;
-    writeAtomically(this.path, JSON.stringify(Object.fromEntries([...known].slice(-MOST_REMEMBERED))));
+    const changed = folders.filter((folder) => known.get(folder) !== this.birthOf(folder));
+    for (const folder of changed) known.set(folder, this.birthOf(folder));
+    if (changed.length > 0)
+      writeAtomically(this.path, JSON.stringify(Object.fromEntries([...known].slice(-MOST_REMEMBERED))));
   }
 }

@@ -18,6 +18,11 @@ export interface WrittenInput {
   /** What an earlier job wrote would pass for this one's result, as after a failure. */
   isFreshOnly: boolean;
   pulled: Pulled;
+  /** Whether a path lies in a place that the mirror had before the job. */
+  wasIgnored(path: Bytes): boolean;
+  /** What the job deleted goes here before anything lands, and so is in nothing's way. */
+  goneFolders: ReadonlySet<Bytes>;
+  goneSources: ReadonlySet<Bytes>;
   /** The files that a running service is known to write. */
   served?: ReadonlySet<Bytes>;
   /** False for what is never to be pulled, or is pulled by name. */
@@ -115,7 +120,6 @@ export function planWritten(input: WrittenInput): WrittenPlan {
     installs: new Map(),
   };
   const places = new Set(written.places.map(withoutSlash));
-  const unmade = new Set(written.unmade);
   const commandAt = written.preparedAt ?? startedAt;
   const isKnown = written.state !== 'unknown';
   const changes = written.changes.filter(({ path, kind }) => kind !== 'other' && isSafePath(path));
@@ -146,13 +150,15 @@ export function planWritten(input: WrittenInput): WrittenPlan {
     // What `prepare` installed is the host's own, and no new version of a program here.
     if (own === OTHER_FOLDER && changed < commandAt) continue;
     const place = nearest(places, path) ?? path;
-    const here = unmade.has(path) ? undefined : look(path);
+    const found = hasAncestorIn(input.goneSources, path) ? undefined : look(path);
+    const here = found?.isDirectory() && input.goneFolders.has(path) ? undefined : found;
+    // A file in a folder that was renamed keeps its ctime.
+    const isEarlier = changed < startedAt && input.wasIgnored(path);
     const isReport = own?.reports?.includes(nameOf(path)) ?? false;
     if (top && !isReport) stay(entry, 'toolchain', path);
-    else if (input.served?.has(path) || (written.hadService && changed < startedAt))
-      stay(entry, 'service', top ? path : place);
+    else if (input.served?.has(path) || (written.hadService && isEarlier)) stay(entry, 'service', top ? path : place);
     // Before the first such pull, the mirror may have another worktree's outputs.
-    else if (changed < startedAt && (input.isFreshOnly || !isKnown)) stay(entry, 'earlier', top ? path : place);
+    else if (isEarlier && (input.isFreshOnly || !isKnown)) stay(entry, 'earlier', top ? path : place);
     else if (input.isForeign && OBJECT.test(path)) stay(entry, 'foreign', path);
     else if (here && !isReport && !mayReplace(input, entry, here, place)) stay(entry, 'local', path);
     else {

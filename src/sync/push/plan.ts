@@ -1,4 +1,5 @@
 import { asBytes, type Bytes, bytes, foldersAbove, hasAncestorIn, parentOf, withoutSlash } from '../../system/bytes.js';
+import { anywhere } from '../tree/globs.js';
 import type { IgnoreRules } from '../tree/ignore.js';
 import { hasFolder } from '../tree/look.js';
 import { indexPaths, isSameAt, kindAt, modeAt, type Tree } from '../tree/tree.js';
@@ -89,16 +90,21 @@ async function learnOutputRules(input: PlanInput, plan: Plan, foreign: [Bytes, R
 }
 
 /** A folder that was not pushed stays for the sake of what is kept in it, or because it is here too. Returns the others. */
-export function needlessFolders(root: string, { kept, watched }: Pick<Plan, 'kept' | 'watched'>): Set<Bytes> {
+export function needlessFolders(
+  { root, exclude }: Tree,
+  { kept, watched }: Pick<Plan, 'kept' | 'watched'>,
+): Set<Bytes> {
   const needed = foldersAbove(kept.map(withoutSlash));
+  const isExcluded = anywhere(exclude);
+  const isHere = (folder: Bytes): boolean => !isExcluded(folder) && hasFolder(root, folder);
   const needless = new Set<Bytes>();
   for (const folder of watched)
-    if (needless.has(parentOf(folder)) || !(needed.has(folder) || hasFolder(root, folder))) needless.add(folder);
+    if (needless.has(parentOf(folder)) || !(needed.has(folder) || isHere(folder))) needless.add(folder);
   return needless;
 }
 
-function dropNeedlessFolders(root: string, plan: Plan): void {
-  const removed = new Set([...plan.remove, ...needlessFolders(root, plan)]);
+function dropNeedlessFolders(tree: Tree, plan: Plan): void {
+  const removed = new Set([...plan.remove, ...needlessFolders(tree, plan)]);
   plan.watched = plan.watched.filter((folder) => !removed.has(folder));
   plan.remove = [...removed].filter((path) => !hasAncestorIn(removed, path));
 }
@@ -165,7 +171,7 @@ export async function makePlan(input: PlanInput): Promise<Plan> {
       if ((remote.mode & 0o500) !== 0o500) plan.isBlind = true;
     }
   }
-  dropNeedlessFolders(tree.root, plan);
+  dropNeedlessFolders(tree, plan);
   for (let index = 0; index < isCurrent.length; index++) if (!isCurrent[index]) plan.send.push(index);
   return plan;
 }

@@ -99,7 +99,7 @@ function isSettled({ tree, rules, drift }: PushInput, valid: Manifest, repos: re
   const outputRules = new OutputRules(valid.outputRules);
   return (
     valid.kept.every((name) => rules.mayStay(name) || outputRules.ignores(name)) &&
-    needlessFolders(tree.root, valid).size === 0 &&
+    needlessFolders(tree, valid).size === 0 &&
     JSON.stringify(recordsOf(repos)) === JSON.stringify(valid.repos)
   );
 }

@@ -3,7 +3,7 @@ import { type Bytes, bytes } from '../../system/bytes.js';
 import { PROJECT_FILE } from '../../system/paths.js';
 import { differingPaths } from './difference.js';
 import { anchored, anywhere, type Matcher } from './globs.js';
-import { lookAt } from './look.js';
+import { hollowFolders, lookAt } from './look.js';
 import { nameOf } from './portable.js';
 import { RESERVED } from './scan.js';
 import { readSnapshot, type Snapshot } from './snapshot.js';
@@ -55,6 +55,7 @@ export class LiveTree {
     for (const path of hints) {
       const [index, stats] = [this.indexes.get(path), lookAt(tree.root, path)];
       if (index === undefined) {
+        if (stats?.isDirectory() ? this.mayBeEmpty(path) : tree.emptyFolders.includes(path)) return undefined;
         if (!stats || this.isExcluded(path) || RESERVED.test(path)) continue;
         if (this.isIncluded(path) || !this.source.rules.isInRepository(path)) return undefined;
         strangers.push(stats.isDirectory() ? bytes`${path}/` : path);
@@ -71,6 +72,12 @@ export class LiveTree {
     for (const [index, signature] of edits) stats.set(signature, index * STRIDE);
     this.source = { ...this.source, tree: { ...tree, stats } };
     return [...edits.keys()].map((index) => tree.paths[index] ?? '');
+  }
+
+  private mayBeEmpty(folder: Bytes): boolean {
+    return (
+      !this.source.tree.emptyFolders.includes(folder) && hollowFolders(this.source.tree.root, folder) !== undefined
+    );
   }
 
   private async areIgnored(names: readonly Bytes[]): Promise<boolean> {

@@ -25,6 +25,11 @@ test.for([
   [['rm src/a; mkdir -p src/a/d; touch src/a/f src/a/x.o', 'rm -r src; touch src', 'rm src; mkdir src'], 'dash'],
   [['rm -r src; ln -s . src', 'rm src; mkdir src; touch src/new', 'true'], 'mac'],
   [['mkdir obj; touch obj/a.o', 'rm obj/a.o', 'true'], 'dash'],
+  [['touch src/a.o', 'mv src lib; ln -s lib src', 'rm src; cp -R lib src', 'true'], 'busybox'],
+  [['rm src/a; mkdir src/a', 'rmdir src/a; touch src/a', 'true'], 'bash'],
+  [['mkdir -p out/v out/c; touch out/v/f out/c/f', 'rm -r out/c; ln -s v out/c', 'rm -r out; touch out'], 'dash'],
+  [['ln -s src out', '$ rm out; mkdir out', 'touch out/new'], 'mac'],
+  [['mkdir -p out/e; touch out/f', '$ rmdir out/e; mkdir out/e', 'touch out/e/f'], 'dash'],
   [['$ mkdir -- -n "a\nb" "c d"', 'rmdir "a\nb"; rmdir ./-n; ln -s src ./-n', '$ rmdir "c d"', 'true'], 'dash'],
 ])('follows empty folders both ways, as a local run would: %j', async ([steps, shell], { world }) => {
   const { client, root } = await world.simple({ files, shell });
@@ -46,20 +51,22 @@ test.for([
   }
 });
 
-test.for(['out', 'data'])(
-  'keeps the outputs in a folder that was empty when it was deleted here: %s',
-  async (top, { world }) => {
-    const { client, root } = await world.simple({ files });
-    mkdirSync(join(root, top, 'spare'), { recursive: true });
-    await client.ok(
-      root,
-      `echo precious >${top}/x.o; mkdir -p out/own; touch out/y; [ ${top} = out ] || touch data/CMakeCache.txt`,
-    );
-    rmSync(join(root, top), { recursive: true });
-    const { status, stdout } = await client.run(root, `cat ${top}/x.o && test -d out/own`);
-    expect([status, stdout]).toEqual([0, 'precious\n']);
-  },
-);
+test.for([
+  ['out', 'rm out/CMakeCache.txt'],
+  ['out', 'touch out/CMakeLists.txt'],
+  ['out', 'mkdir out/.git'],
+  ['data', 'true'],
+])('keeps the outputs in a folder that was empty when it was deleted here: %s, %s', async ([top, proof], { world }) => {
+  const { client, root } = await world.simple({ files });
+  mkdirSync(join(root, top, 'spare'), { recursive: true });
+  await client.ok(
+    root,
+    `echo precious >${top}/x.o; mkdir -p out/own; touch out/y; touch ${top}/CMakeCache.txt; [ ${top} = data ] || ${proof}`,
+  );
+  rmSync(join(root, top), { recursive: true });
+  const { status, stdout } = await client.run(root, `cat ${top}/x.o && test -d out/own`);
+  expect([status, stdout]).toEqual([0, 'precious\n']);
+});
 
 test('leaves a running job its folders, though a sync finds them changed here', async ({ world }) => {
   const { client, root, host } = await world.simple({ files });
@@ -76,7 +83,7 @@ test('leaves a running job its folders, though a sync finds them changed here', 
 test('neither makes nor deletes a folder beyond a link that a build left, nor takes it for deleted', async ({
   world,
 }) => {
-  const { client, root, host } = await world.simple({ files, defaults: { setup: 'set -e' } });
+  const { client, root, host } = await world.simple({ files, defaults: { setup: 'set -e; IFS=:' } });
   await client.ok(root, 'mkdir -p ~/elsewhere/own; ln -s ~/elsewhere out');
   for (const folder of ['out/a/b', 'out/own']) mkdirSync(join(root, folder), { recursive: true });
   expect((await client.mirror(['task', 'sh', '--', 'true'], { cwd: root })).status).toBe(0);
@@ -107,7 +114,7 @@ test('keeps a folder for as long as it is here, though only ignored files are le
 test.for([
   ['deleted', 'rm -r out', 'dash', 'none'],
   ['made anew', 'rm -r out; mkdir out', 'busybox', ''],
-  ['made anew, with a file', 'rm -r out; mkdir out; touch out/x', 'bash', 'CMakeCache.txt'],
+  ['made anew, with a log', 'rm -r out; mkdir out; touch out/log', 'bash', 'none'],
   ['left alone', 'touch out/x; rm out/x', 'mac', 'CMakeCache.txt'],
 ])(
   "starts a toolchain's folder afresh only if the empty one here went: %s",
@@ -116,8 +123,11 @@ test.for([
     mkdirSync(join(root, 'out'));
     await client.ok(root, 'touch out/CMakeCache.txt');
     sh(root, line);
-    expect((await client.run(root, 'ls out || echo none; touch out/CMakeCache.txt')).stdout.trim()).toBe(left);
-    expect((await client.run(root, 'test -f out/CMakeCache.txt')).status).toBe(left === 'none' ? 1 : 0);
+    expect((await client.run(root, 'ls out || echo none; mkdir -p out; touch out/CMakeCache.txt')).stdout.trim()).toBe(
+      left,
+    );
+    sh(root, 'rm -f out/log');
+    expect((await client.run(root, 'test -f out/CMakeCache.txt')).status).toBe(0);
   },
 );
 
@@ -133,4 +143,26 @@ test("leaves a toolchain's folder until the services have ended", async ({ world
   openGate(host);
   await service.done;
   await client.ok(root, 'test ! -e out/CMakeCache.txt');
+});
+
+test('follows a folder that a command deletes or replaces, outside git', async ({ world }) => {
+  const { client, root } = await world.simple({ files });
+  sh(root, 'rm -rf .git; mkdir gone');
+  await client.mirror(['task', 'sh', '--', 'rmdir gone; rm -r src; touch src'], { cwd: root });
+  expect(sh(root, 'ls -F').stdout).toBe('src\n');
+});
+
+test('brings the ignored files of a folder that a failing command renamed', async ({ world }) => {
+  const { client, root } = await world.simple({ files });
+  const task = (line) => client.mirror(['task', 'sh', '--', line], { cwd: root });
+  await task('mkdir src/out; touch src/out/f');
+  await task('mv src lib; false');
+  expect(sh(root, 'find * -type f | sort').stdout).toBe('lib/a\nlib/out/f\n');
+});
+
+test('keeps an empty folder among the sources, if those are not to be changed', async ({ world }) => {
+  const { client, root } = await world.simple({ files });
+  sh(root, 'mkdir src/e');
+  await client.mirror(['task', 'sh', '--no-pull-changed', '--', 'mv src lib'], { cwd: root });
+  expect(sh(root, 'ls src').stdout).toBe('a\ne\n');
 });

@@ -53,3 +53,12 @@ test.for([
     expect([stdout, modes]).toEqual([`${umask}\n`, [open, '600']]);
   },
 );
+
+test('leaves closed what a job closed, though a later job or the pull has another umask', async ({ world }) => {
+  const { client, root } = await world.simple({ files: { '.gitignore': 'secret' } });
+  await client.ok(root, 'touch secret; chmod 600 secret');
+  await client.spawn('sh', ['-c', 'umask 077; exec "$@"', 'sh', process.execPath, MIRROR, 'run', 'true'], { cwd: root })
+    .done;
+  await client.mirror(['pull', 'secret'], { cwd: root });
+  expect(statSync(join(root, 'secret')).mode & 0o777).toBe(0o600);
+});
