@@ -34,6 +34,8 @@ const LEAVE = eachFolder('true >"$folder/$MIRROR_JOB"');
 const FIND = eachFolder('[ -f "$folder/$MIRROR_JOB" ] || echo "$folder" >>~/violations');
 // The floor retires no cache that is under a tenth of it.
 const BALLAST = '[ -z "$CACHE" ] || [ -e "$CACHE/ballast" ] || head -c 4300000 /dev/zero >"$CACHE/ballast"';
+// A short build is seldom there when the floor looks, so builds hold on to their cache until one has been retired.
+const LINGER = `[ -z "$CACHE" ] || sleep 2; ${FIND}`;
 const buildOf = (own) =>
   `here=$PWD; by=; read -r by 2>&- <out; [ "\${by:-${own}}" = ${own} ] || echo "out of $by" >>~/violations; ${LEAVE}; ${BALLAST}; for i in 1 2 3 4 5; do ${FIND}; set -- "$here"/own-*; [ -f "$here/a.txt" ] && [ "$*" = "$here/${own}" ] || echo "$*" >>~/violations; sleep 0.03; done; echo ${own} >out`;
 
@@ -95,7 +97,17 @@ export async function stress(world, { kills, seed = 1, shell, reserves = false, 
   };
   const build = async ({ client, root, line, size }) => {
     rmSync(join(root, 'out'), { force: true });
-    const { status, stderr } = await client.run(root, line, '--pull', 'out', '--memory', size, '--queue-timeout', '60');
+    const whole = reserves || spares || hasRetired() ? line : `${line}; ${LINGER}`;
+    const { status, stderr } = await client.run(
+      root,
+      whole,
+      '--pull',
+      'out',
+      '--memory',
+      size,
+      '--queue-timeout',
+      '60',
+    );
     if (status === 0 && existsSync(join(root, 'out'))) result.runs++;
     if (/it is drained/.test(stderr)) result.refusals++;
     if (status === 124 || /the mirror is gone|which stopped the job/.test(stderr)) result.violations.push(stderr);
