@@ -117,7 +117,7 @@ export class Effects {
       isForeign,
       wasIgnored,
       goneFolders: new Set([...goneFolders, ...changes.deletedFolders]),
-      goneSources: new Set(changes.deleted),
+      goneSources: changes.deleted,
       pulled: loadPulled(stateDir, run.root),
       isWanted: (path: Bytes) => !isExcluded(path) && !isNamed(path),
       look: (path: Bytes) => lookAt(run.root, path),

@@ -32,7 +32,7 @@ function plan(paths, { place, here, wasPulled, state = 'known', entry, ...rest }
     isWanted: () => true,
     wasIgnored: () => true,
     goneFolders: new Set(),
-    goneSources: new Set(),
+    goneSources: [],
     look: () => here,
     ...rest,
   });

@@ -22,7 +22,7 @@ export interface WrittenInput {
   wasIgnored(path: Bytes): boolean;
   /** What the job deleted goes here before anything lands, and so is in nothing's way. */
   goneFolders: ReadonlySet<Bytes>;
-  goneSources: ReadonlySet<Bytes>;
+  goneSources: readonly Bytes[];
   /** The files that a running service is known to write. */
   served?: ReadonlySet<Bytes>;
   /** False for what is never to be pulled, or is pulled by name. */
@@ -126,6 +126,8 @@ export function planWritten(input: WrittenInput): WrittenPlan {
   const present = new Set(
     changes.filter(({ sign, kind }) => sign !== '-' && kind !== 'folder').map(({ path }) => path),
   );
+  const goneLinks = changes.filter(({ path, kind }) => kind === 'link' && !present.has(path)).map(({ path }) => path);
+  const goneLeaves = new Set([...input.goneSources, ...goneLinks]);
   const groups = new Map<Bytes, Listed[]>();
   const stay = (entry: Listed, why: Stayed['why'], group: Bytes): void => {
     const isOutdated = isProgram(entry) && !SETTINGS_OR_DATA.test(entry.path) && isProgramHere(look(entry.path));
@@ -150,7 +152,7 @@ export function planWritten(input: WrittenInput): WrittenPlan {
     // What `prepare` installed is the host's own, and no new version of a program here.
     if (own === OTHER_FOLDER && changed < commandAt) continue;
     const place = nearest(places, path) ?? path;
-    const found = hasAncestorIn(input.goneSources, path) ? undefined : look(path);
+    const found = hasAncestorIn(goneLeaves, path) ? undefined : look(path);
     const here = found?.isDirectory() && input.goneFolders.has(path) ? undefined : found;
     // A file in a folder that was renamed keeps its ctime.
     const isEarlier = changed < startedAt && input.wasIgnored(path);

@@ -28,6 +28,7 @@ test.for([
   [['touch src/a.o', 'mv src lib; ln -s lib src', 'rm src; cp -R lib src', 'true'], 'busybox'],
   [['rm src/a; mkdir src/a', 'rmdir src/a; touch src/a', 'true'], 'bash'],
   [['mkdir -p out/v out/c; touch out/v/f out/c/f', 'rm -r out/c; ln -s v out/c', 'rm -r out; touch out'], 'dash'],
+  [['ln -s src out', 'rm out; mkdir out; touch out/a'], 'busybox'],
   [['ln -s src out', '$ rm out; mkdir out', 'touch out/new'], 'mac'],
   [['mkdir -p out/e; touch out/f', '$ rmdir out/e; mkdir out/e', 'touch out/e/f'], 'dash'],
   [['$ mkdir -- -n "a\nb" "c d"', 'rmdir "a\nb"; rmdir ./-n; ln -s src ./-n', '$ rmdir "c d"', 'true'], 'dash'],
@@ -165,4 +166,19 @@ test('keeps an empty folder among the sources, if those are not to be changed', 
   sh(root, 'mkdir src/e');
   await client.mirror(['task', 'sh', '--no-pull-changed', '--', 'mv src lib'], { cwd: root });
   expect(sh(root, 'ls src').stdout).toBe('a\ne\n');
+});
+
+test('keeps the sources that a command took out of the mirror, and left a link to', async ({ world }) => {
+  const { client, root } = await world.simple({ files });
+  const { stderr } = await client.mirror(['task', 'sh', '--', 'mv src ~/away; ln -s ~/away src'], { cwd: root });
+  expect([existsSync(join(root, 'src/a')), stderr]).toEqual([true, expect.stringContaining('src is a folder here')]);
+});
+
+test('keeps a folder that was made anew among ignored files, where no job would make it again', async ({ world }) => {
+  const { client, root } = await world.simple({ files });
+  const task = (line) => client.mirror(['task', 'sh', '--', line], { cwd: root });
+  await task('mkdir -p out/debug; touch out/notes');
+  await task('touch out/debug/CMakeCache.txt');
+  sh(root, 'rmdir out/debug; mkdir out/debug');
+  expect([(await task('cd out/debug')).status, existsSync(join(root, 'out/debug'))]).toEqual([0, true]);
 });
