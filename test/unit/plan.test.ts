@@ -24,7 +24,12 @@ function inputOf({ here, there, isInGit = true }) {
     read: async () => new Map(words(there).map(({ path, text }) => [path, Buffer.from(text)])),
   };
   const rules = { learn: async () => {}, mayStay: (name) => !isInGit || /\.o$|^target\/$/.test(name) };
-  return { tree: { ...entries(here), root: '/nowhere', repos: isInGit ? [''] : [] }, reader, rules, repos: [] };
+  return {
+    tree: { ...entries(here), root: '/nowhere', exclude: [], repos: isInGit ? [''] : [] },
+    reader,
+    rules,
+    repos: [],
+  };
 }
 
 const manifestOf = (line, rest) => ({ ...entries(line), kept: [], watched: [], leaving: [], repos: {}, ...rest });
