@@ -103,7 +103,7 @@ test('is run by a real systemd user timer', async ({ world, need }) => {
   world.onClose(() =>
     until(() =>
       host.asRoot(
-        `cat $(find ${group} -name cgroup.procs) | grep -v '^0$' | xargs -r kill -KILL; find ${group} -depth -type d -exec rmdir {} + && echo gone || true`,
+        `cat $(find ${group} -name cgroup.procs) | grep -v '^0$' | xargs -r kill -KILL 2>/dev/null || true; find ${group} -depth -type d -exec rmdir {} + && echo gone || true`,
       ),
     ),
   );

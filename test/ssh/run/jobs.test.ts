@@ -223,7 +223,7 @@ test('frees the mirror at the end of a job whose supervisor was killed with its 
   const { host, client, root } = await world.simple();
   const id = await client.ok(root, gated(host), '--detach');
   const supervisor = host.read(`${host.state}/jobs/${id}/supervisor`).split('.')[0];
-  host.sh('kill -KILL $(pgrep -x -g "$1" sh)', supervisor);
+  host.sh('pkill -KILL -x -g "$1" sh', supervisor);
   expect((await client.json('release', root)).hosts[0].status).toBe('busy');
   openGate(host);
   expect(await client.ok(root, 'echo ran', '--queue-timeout', '10')).toBe('ran');
