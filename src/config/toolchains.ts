@@ -330,6 +330,8 @@ export function detectToolchains(has: (name: string) => boolean): Toolchain[] {
 
 export const OWN_FOLDERS = [...new Set(TOOLCHAINS.flatMap(({ folder }) => folder ?? []))];
 
+export const OWN_MARKERS: readonly string[] = OWN_FOLDERS.flatMap(({ markers }) => markers);
+
 /** Names that show a folder to be a project, whatever a toolchain has built in it. */
 export const PROJECT_SIGNS: readonly string[] = [...new Set(['.git', ...TOOLCHAINS.flatMap(({ signs }) => signs)])];
 

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { INSTALLS, LITTER, OWN_FOLDERS } from '../config/toolchains.js';
+import { INSTALLS, LITTER, OWN_MARKERS } from '../config/toolchains.js';
 import { fetchPlatform, fetchWritten, type Written } from '../host/api/written.js';
 import type { Session } from '../host/session.js';
 import { earliestChange } from '../state/runs.js';
@@ -68,10 +68,9 @@ function areEqual(root: string, a: Bytes, b: Bytes): boolean {
 
 /** Toolchains' folders that no ignore file covers, and that so look like new sources. */
 function unignoredFolders(added: readonly Output[]): Set<Bytes> {
-  const markers = OWN_FOLDERS.flatMap((folder) => folder.markers);
   const named = new RegExp(`^(|.*?/)(${LITTER.join('|')})(?=/)`, 's');
   const folders = added.flatMap(({ path }) => {
-    const marker = markers.find((each) => path.endsWith(`/${each}`));
+    const marker = OWN_MARKERS.find((each) => path.endsWith(`/${each}`));
     return named.exec(path)?.[0] ?? (marker ? path.slice(0, -marker.length - 1) : []);
   });
   return new Set(folders.map(asBytes));

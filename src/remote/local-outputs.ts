@@ -74,7 +74,7 @@ export function followLocalOutputs(
   return {
     step: inOrder(removeOutputs(deletedHere(root, missing, kept, inUse)), removeUnlike(overtaken)),
     record() {
-      if (missing.length > 0) addPulled(stateDir, root, new Map(missing.map((path) => [path, undefined])));
+      addPulled(stateDir, root, new Map(missing.map((path) => [path, undefined])));
       addTwins(stateDir, root, host, new Map([...found.seen].filter(([path]) => !inUse.has(path))));
     },
   };

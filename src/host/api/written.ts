@@ -1,4 +1,11 @@
-import { LITTER, OTHER_FOLDER, OWN_FOLDERS, type OwnFolder, PROJECT_SIGNS } from '../../config/toolchains.js';
+import {
+  LITTER,
+  OTHER_FOLDER,
+  OWN_FOLDERS,
+  OWN_MARKERS,
+  type OwnFolder,
+  PROJECT_SIGNS,
+} from '../../config/toolchains.js';
 import { asBytes, type Bytes, splitNul, withoutSlash } from '../../system/bytes.js';
 import type { Reply } from '../frames.js';
 import type { Session } from '../session.js';
@@ -117,11 +124,10 @@ export function removeUnlike(files: readonly { path: Bytes; digest: string | und
 
 /** Likewise, but only a folder with a toolchain's marker goes. */
 export function removeToolchainFolders(folders: readonly Bytes[]): Step {
-  const markers = OWN_FOLDERS.flatMap((folder) => folder.markers);
   return invokeEach(
     'mirror/outputs',
     'remove_marked',
-    [markers.join(' '), PROJECT_SIGNS.join(' ')],
+    [OWN_MARKERS.join(' '), PROJECT_SIGNS.join(' ')],
     folders.map(relative),
   );
 }

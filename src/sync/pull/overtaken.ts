@@ -5,10 +5,10 @@ import type { HostConfig } from '../../config/host.js';
 import { hostKey } from '../../state/names.js';
 import { projectFolder } from '../../state/projects.js';
 import { type Bytes, localPath } from '../../system/bytes.js';
-import { readRecord, writeAtomically } from '../../system/files.js';
 import { lookAt } from '../tree/look.js';
 import { signatureOf } from '../tree/tree.js';
 import { isSafePath } from './outputs.js';
+import { addToPathRecord, loadPathRecord, type PathRecord } from './path-record.js';
 import { type Pulled, pulledInTurn } from './pulled.js';
 import { isProgramHere, SETTINGS_OR_DATA } from './written.js';
 
@@ -17,7 +17,7 @@ import { isProgramHere, SETTINGS_OR_DATA } from './written.js';
 // place. Deleting the host's first has it built again, or missed.
 
 /** A host's outputs that are not here as pulled, each with the signature of the local file that was last dealt with. */
-export type Twins = Map<Bytes, unknown>;
+export type Twins = PathRecord;
 
 export interface Overtaken {
   path: Bytes;
@@ -33,13 +33,11 @@ function pathOf(stateDir: string, root: string, host: HostConfig): string {
 }
 
 export function loadTwins(stateDir: string, root: string, host: HostConfig): Twins {
-  return new Map(Object.entries(readRecord<object>(pathOf(stateDir, root, host)) ?? {}) as [Bytes, unknown][]);
+  return loadPathRecord(pathOf(stateDir, root, host));
 }
 
 export function addTwins(stateDir: string, root: string, host: HostConfig, added: Twins): void {
-  if (added.size === 0) return;
-  const all = [...[...loadTwins(stateDir, root, host)].filter(([path]) => !added.has(path)), ...added];
-  writeAtomically(pathOf(stateDir, root, host), JSON.stringify(Object.fromEntries(all.slice(-MOST_REMEMBERED))));
+  addToPathRecord(pathOf(stateDir, root, host), added, MOST_REMEMBERED);
 }
 
 /** For outputs that stayed on the host. A local program that is still there was built meanwhile, and so is the newer. */

@@ -283,7 +283,7 @@ export async function pull(input: PullInput): Promise<Bytes[]> {
   } finally {
     trash.close(log, `the local files that the pull replaced${hasRemovals ? ' or deleted' : ''}`);
     orWarn(log, 'the pulled files were not recorded', () => {
-      if (written.size > 0) addPulled(stateDir, root, written);
+      addPulled(stateDir, root, written);
       receipts?.save();
     });
   }

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import { projectFolder } from '../../state/projects.js';
 import type { Bytes } from '../../system/bytes.js';
-import { readRecord, writeAtomically } from '../../system/files.js';
 import { type FileFacts, STRIDE, signatureOf } from '../tree/tree.js';
+import { addToPathRecord, loadPathRecord, type PathRecord } from './path-record.js';
 
 /** The files that pulls wrote, the latest last. Each has its signature at that time, and the turn of its run. */
-export type Pulled = Map<Bytes, unknown>;
+export type Pulled = PathRecord;
 
 const MOST_REMEMBERED = 50_000;
 const WORK = 'work';
@@ -15,13 +15,12 @@ function pathOf(stateDir: string, root: string): string {
 }
 
 export function loadPulled(stateDir: string, root: string): Pulled {
-  return new Map(Object.entries(readRecord<object>(pathOf(stateDir, root)) ?? {}) as [Bytes, unknown][]);
+  return loadPathRecord(pathOf(stateDir, root));
 }
 
-/** Adds to what is stored now, since another run may have pulled meanwhile. A path with no entry is forgotten. */
+/** A path with no entry is forgotten. */
 export function addPulled(stateDir: string, root: string, added: Pulled): void {
-  const all = [...[...loadPulled(stateDir, root)].filter(([path]) => !added.has(path)), ...added];
-  writeAtomically(pathOf(stateDir, root), JSON.stringify(Object.fromEntries(all.slice(-MOST_REMEMBERED))));
+  addToPathRecord(pathOf(stateDir, root), added, MOST_REMEMBERED);
 }
 
 /** `holdsWork` marks a source that a build made from uncommitted work, as a formatter does. */

@@ -33,11 +33,9 @@ export async function confirmDeleted(
   const above = new Set([...hollow, ...foldersAbove([...files, ...hollow])]);
   if (files.length + above.size === 0) return { deleted: [], folders: [] };
   const found = await findWhatIsAt(session, [...files, ...above]);
-  const isGoneOr =
-    (other: string) =>
-    (path: Bytes): boolean =>
-      ['gone', other].includes(found.get(path) ?? '');
-  return { deleted: files.filter(isGoneOr('folder')), folders: [...above].filter(isGoneOr('file')).sort().reverse() };
+  const isGoneOr = (other: string, path: Bytes): boolean => found.get(path) === 'gone' || found.get(path) === other;
+  const goneFolders = [...above].filter((folder) => isGoneOr('file', folder));
+  return { deleted: files.filter((path) => isGoneOr('folder', path)), folders: goneFolders.sort().reverse() };
 }
 
 interface Remover {

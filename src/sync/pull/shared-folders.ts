@@ -3,9 +3,9 @@ import type { HostConfig } from '../../config/host.js';
 import { hostKey } from '../../state/names.js';
 import { projectFolder } from '../../state/projects.js';
 import type { Bytes } from '../../system/bytes.js';
-import { readRecord, writeAtomically } from '../../system/files.js';
 import { lookAt } from '../tree/look.js';
 import { isSafePath } from './outputs.js';
+import { addToPathRecord, loadPathRecord } from './path-record.js';
 
 const MOST_REMEMBERED = 20_000;
 
@@ -21,11 +21,6 @@ export class SharedFolders {
     this.path = join(projectFolder(stateDir, root), `folders-${hostKey(host)}`);
   }
 
-  private load(): Map<Bytes, unknown> {
-    const entries = Object.entries(readRecord<object>(this.path) ?? {}) as [Bytes, unknown][];
-    return new Map(entries.filter(([folder]) => isSafePath(folder)));
-  }
-
   /** It tells a folder from a new one of the same name, which often has the same inode. */
   private birthOf(folder: Bytes): number | undefined {
     const stats = lookAt(this.root, folder);
@@ -35,7 +30,8 @@ export class SharedFolders {
   /** Those that are gone here, and those that were made anew, as after `rm -r build; mkdir build`. */
   findDeleted(): { missing: Bytes[]; renewed: Bytes[] } {
     const found: ReturnType<SharedFolders['findDeleted']> = { missing: [], renewed: [] };
-    for (const [folder, known] of this.load()) {
+    for (const [folder, known] of loadPathRecord(this.path)) {
+      if (!isSafePath(folder)) continue;
       const birth = this.birthOf(folder);
       if (birth === undefined) found.missing.push(folder);
       else if (birth !== known) found.renewed.push(folder);
@@ -48,10 +44,9 @@ export class SharedFolders {
   /** Records these as they are now, and forgets those of them that are gone. */
   update(folders: readonly Bytes[]): void {
     if (folders.length === 0) return;
-    const known = this.load();
-    const changed = folders.filter((folder) => known.get(folder) !== this.birthOf(folder));
-    for (const folder of changed) known.set(folder, this.birthOf(folder));
-    if (changed.length > 0)
-      writeAtomically(this.path, JSON.stringify(Object.fromEntries([...known].slice(-MOST_REMEMBERED))));
+    const known = loadPathRecord(this.path);
+    const births = folders.map((folder) => [folder, this.birthOf(folder)] as const);
+    const changed = births.filter(([folder, birth]) => known.get(folder) !== birth);
+    addToPathRecord(this.path, new Map(changed), MOST_REMEMBERED);
   }
 }

@@ -4,7 +4,7 @@ import { messageOf } from '../../system/errors.js';
 import type { Log } from '../../system/log.js';
 import { listUnwatched, type Subscribe } from './events.js';
 import { LiveTree } from './live.js';
-import { lookAt } from './look.js';
+import { hasFolder } from './look.js';
 import type { Snapshot } from './snapshot.js';
 
 /** When a whole scan comes, in case an event was missed: after so many milliseconds, or times the last one's cost. */
@@ -107,8 +107,7 @@ export class TreeWatcher {
     const changed = older ? this.live.changesSince(older) : [];
     this.scanMs = performance.now() - began;
     const heard = new Set(hints);
-    this.isBlind ||=
-      changed.some((path) => !heard.has(path)) || hints.some((path) => lookAt(this.root, path)?.isDirectory());
+    this.isBlind ||= changed.some((path) => !heard.has(path)) || hints.some((path) => hasFolder(this.root, path));
     if (this.subscription && hints.length === 0 && !this.isBlind)
       this.isBlind = (await listUnwatched(this.live)).join('\0') !== this.subscription.unwatched;
     return changed;
